@@ -1,0 +1,350 @@
+/* cudrv: run PTX on an NVIDIA GPU, or on the CPU when there is none.
+ *
+ * These rules hold for every function below.
+ *
+ * Errors   A function that can fail returns a cudrv_status and takes a
+ *          cudrv_error * last. There is no "last error".
+ * Threads  Any call works from any thread, at the same time as any other. The
+ *          calling thread's current CUDA context is left as it was.
+ * Handles  Every handle is checked. Null, destroyed, made-up and wrong-type
+ *          handles give CUDRV_ERR_INVALID_HANDLE, and a dead handle stays dead.
+ * Pointers No pointer of the caller's is kept after a call returns.
+ * Growth   Reserved fields must be zero in what the caller fills, and are
+ *          zeroed in what the library fills. Lists of constants may grow.
+ *
+ * SPDX-License-Identifier: MIT */
+#ifndef CUDRV_H
+#define CUDRV_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(_WIN32) && defined(CUDRV_BUILDING_DLL)
+#define CUDRV_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
+#define CUDRV_API __attribute__((visibility("default")))
+#else
+#define CUDRV_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Version ------------------------------------------------------------ */
+
+#define CUDRV_VERSION_MAJOR 0
+#define CUDRV_VERSION_MINOR 1
+#define CUDRV_VERSION_PATCH 0
+#define CUDRV_VERSION                                                                              \
+    (CUDRV_VERSION_MAJOR * 10000 + CUDRV_VERSION_MINOR * 100 + CUDRV_VERSION_PATCH)
+
+/* The CUDRV_VERSION that the library itself was built with. */
+CUDRV_API uint32_t cudrv_version(void);
+
+/* ---- Errors ------------------------------------------------------------- */
+
+typedef int32_t cudrv_status;
+enum {
+    CUDRV_OK = 0,
+    CUDRV_ERR_INVALID_ARGUMENT = 1, /* also a launch shape, or arguments that don't fit a kernel */
+    CUDRV_ERR_INVALID_HANDLE = 2,   /* null, destroyed, made up, or of another type */
+    CUDRV_ERR_OUT_OF_RANGE = 3,     /* offset and size leave the buffer, or an index its list */
+    CUDRV_ERR_OUT_OF_MEMORY = 4,
+    CUDRV_ERR_NO_DRIVER = 5, /* missing, a toolkit stub, too old, or mismatched */
+    CUDRV_ERR_NO_DEVICE = 6,
+    CUDRV_ERR_NOT_FOUND = 7, /* no kernel or global of that name */
+    CUDRV_ERR_INVALID_MODULE = 8,
+    CUDRV_ERR_UNSUPPORTED = 9, /* valid, but not on this device or driver */
+    CUDRV_ERR_KERNEL_FAULT = 10,
+    CUDRV_ERR_DRIVER = 11 /* any other CUresult */
+};
+
+/* The caller owns it, may pass NULL, and finds it written only after a failure.
+ * The cause comes first; a long message is cut at a character boundary. */
+typedef struct {
+    cudrv_status status;
+    int32_t driver_result; /* the CUresult behind it, or 0 */
+    char message[2040];    /* UTF-8, NUL-terminated */
+} cudrv_error;
+
+/* The constant's name, such as "CUDRV_ERR_NO_DEVICE", or "CUDRV_ERR_UNKNOWN" for a
+ * value that has none. The text is static. */
+CUDRV_API const char *cudrv_status_name(cudrv_status status);
+
+/* ---- Handles ------------------------------------------------------------ */
+
+/* Distinct types in C, a plain uint64 to an FFI. Zero is never a live handle,
+ * and is what a failed call leaves in *out. */
+/* clang-format off */
+typedef struct { uint64_t id; } cudrv_context;
+typedef struct { uint64_t id; } cudrv_buffer;
+typedef struct { uint64_t id; } cudrv_module;
+typedef struct { uint64_t id; } cudrv_kernel;
+typedef struct { uint64_t id; } cudrv_stream;
+/* clang-format on */
+
+/* ---- The driver --------------------------------------------------------- */
+
+/* The first call that needs NVIDIA's driver searches for it, and the outcome
+ * stands for the life of the process. CUDRV_DRIVER_PATH in the environment names
+ * the one file to use, with no further search. */
+
+/* The newest CUDA version that the driver supports, as 1000 * major + 10 * minor.
+ * A driver that loads but finds no GPU has a version too. */
+CUDRV_API cudrv_status cudrv_driver_version(int32_t *out, cudrv_error *error);
+
+/* One place that the search tried. */
+typedef struct {
+    char path[1024];        /* UTF-8: the file or library name that was asked for */
+    char finding[1024];     /* UTF-8: what was there, in words */
+    cudrv_status status;    /* CUDRV_OK for a driver with a usable GPU */
+    int32_t driver_result;  /* the CUresult behind the status, or 0 */
+    int32_t driver_version; /* as cudrv_driver_version, or 0 */
+    uint32_t reserved[13];
+} cudrv_driver_candidate;
+
+/* How many places the search tried, and each of them in order. Both succeed
+ * whether or not a driver was found. */
+CUDRV_API cudrv_status cudrv_driver_candidate_count(uint32_t *out, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_driver_candidate_get(uint32_t index, cudrv_driver_candidate *out,
+                                                  cudrv_error *error);
+
+/* ---- Devices ------------------------------------------------------------ */
+
+enum { CUDRV_DEVICE_CPU = -1 }; /* as `device`; 0 and up are GPUs */
+
+/* The number of GPUs. Where none is usable, *out is 0 and the error says why. */
+CUDRV_API cudrv_status cudrv_device_count(int32_t *out, cudrv_error *error);
+
+typedef struct {
+    char name[256];        /* UTF-8, NUL-terminated */
+    uint64_t total_memory; /* bytes */
+    int32_t compute_major; /* the compute capability: 9 and 0 for sm_90 */
+    int32_t compute_minor;
+    uint64_t reserved[14];
+} cudrv_device_info;
+
+/* Describes a GPU or the CPU device, without opening a context on it. */
+CUDRV_API cudrv_status cudrv_device_describe(int32_t device, cudrv_device_info *out,
+                                             cudrv_error *error);
+
+/* The values are those of CUDA's CUdevice_attribute, and a GPU takes any of them.
+ * The CPU device answers at least the ones below. */
+enum {
+    CUDRV_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
+    CUDRV_ATTRIBUTE_MAX_BLOCK_X = 2,
+    CUDRV_ATTRIBUTE_MAX_BLOCK_Y = 3,
+    CUDRV_ATTRIBUTE_MAX_BLOCK_Z = 4,
+    CUDRV_ATTRIBUTE_MAX_GRID_X = 5,
+    CUDRV_ATTRIBUTE_MAX_GRID_Y = 6,
+    CUDRV_ATTRIBUTE_MAX_GRID_Z = 7,
+    CUDRV_ATTRIBUTE_MAX_SHARED_BYTES_PER_BLOCK = 8,
+    CUDRV_ATTRIBUTE_CONSTANT_BYTES = 9,
+    CUDRV_ATTRIBUTE_WARP_SIZE = 10,
+    CUDRV_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16, /* on the CPU, the worker count */
+    CUDRV_ATTRIBUTE_COMPUTE_MAJOR = 75,
+    CUDRV_ATTRIBUTE_COMPUTE_MINOR = 76
+};
+
+/* An attribute that the device does not know is CUDRV_ERR_INVALID_ARGUMENT. */
+CUDRV_API cudrv_status cudrv_device_attribute(int32_t device, int32_t attribute, int32_t *out,
+                                              cudrv_error *error);
+
+/* ---- Contexts ----------------------------------------------------------- */
+
+/* In `flags`. Covers any failure to open the GPU asked for, an absent ordinal too,
+ * and nothing after that. Built without the CPU device, the GPU's error stands. */
+enum { CUDRV_CPU_FALLBACK = 1 };
+
+/* Opens a context, which is wholly on one device. On a GPU it shares the device's
+ * primary context with the rest of the process, so a kernel's fault ends every
+ * context on that GPU and only a new process recovers. CPU contexts are isolated
+ * from each other; CUDRV_CPU_THREADS in the environment sets their worker count.
+ *
+ * A context has a stream of its own. No stream is ordered against another, or
+ * against CUDA's default stream. */
+CUDRV_API cudrv_status cudrv_context_create(int32_t device, uint32_t flags, cudrv_context *out,
+                                            cudrv_error *error);
+
+/* The device that the context is really on: CUDRV_DEVICE_CPU after a fallback. */
+CUDRV_API cudrv_status cudrv_context_device(cudrv_context context, int32_t *out,
+                                            cudrv_error *error);
+
+/* Why the context fell back: *out is the error that the GPU gave. Where it did
+ * not fall back, out->status is CUDRV_OK and the message is empty. */
+CUDRV_API cudrv_status cudrv_context_fallback_reason(cudrv_context context, cudrv_error *out,
+                                                     cudrv_error *error);
+
+/* Limits how long each later launch may run; 0, the default, is no limit. A kernel
+ * past its limit is stopped with CUDRV_ERR_KERNEL_FAULT. A GPU cannot stop a
+ * kernel, so there a limit other than 0 is CUDRV_ERR_UNSUPPORTED. */
+CUDRV_API cudrv_status cudrv_context_set_time_limit(cudrv_context context, uint64_t milliseconds,
+                                                    cudrv_error *error);
+
+/* Waits for what was queued before it on this context's streams, and for no other
+ * library's work. */
+CUDRV_API cudrv_status cudrv_context_sync(cudrv_context context, cudrv_error *error);
+
+/* Destroys the context with its buffers, modules and kernels, after a fault too.
+ * Queued work is waited for on a GPU, and cancelled on the CPU. */
+CUDRV_API cudrv_status cudrv_context_destroy(cudrv_context context, cudrv_error *error);
+
+/* ---- Buffers ------------------------------------------------------------ */
+
+/* flags 0 is device memory, with undefined contents, aligned to 256 bytes.
+ * A size of zero is CUDRV_ERR_INVALID_ARGUMENT. */
+CUDRV_API cudrv_status cudrv_buffer_create(cudrv_context context, uint64_t size, uint32_t flags,
+                                           cudrv_buffer *out, cudrv_error *error);
+
+/* The size in bytes, of a module's global too. */
+CUDRV_API cudrv_status cudrv_buffer_size(cudrv_buffer buffer, uint64_t *out, cudrv_error *error);
+
+/* Both are ordered on the context's own stream, and are complete when they return.
+ * Copying zero bytes succeeds. */
+CUDRV_API cudrv_status cudrv_buffer_write(cudrv_buffer buffer, uint64_t offset, const void *source,
+                                          uint64_t size, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_buffer_read(cudrv_buffer buffer, uint64_t offset, void *target,
+                                         uint64_t size, cudrv_error *error);
+
+/* Kills the handle and returns without waiting for queued work. The memory goes
+ * once that work is done. A module's global is CUDRV_ERR_INVALID_ARGUMENT. */
+CUDRV_API cudrv_status cudrv_buffer_destroy(cudrv_buffer buffer, cudrv_error *error);
+
+/* ---- Modules and kernels ------------------------------------------------ */
+
+/* Loads PTX text of up to 256 MiB. The image needs no NUL at its end and may be
+ * freed on return. A BOM, any line ending and non-ASCII comments are fine. PTX
+ * newer than the driver is tried again with its .version lowered. */
+CUDRV_API cudrv_status cudrv_module_load(cudrv_context context, const void *image, uint64_t size,
+                                         cudrv_module *out, cudrv_error *error);
+
+/* Finds a kernel, or a __device__ or __constant__ variable. The same name gives
+ * the same handle again, and both die with their module. A kernel that needs
+ * something the device lacks is CUDRV_ERR_UNSUPPORTED; the others still run. */
+CUDRV_API cudrv_status cudrv_module_kernel(cudrv_module module, const char *name, cudrv_kernel *out,
+                                           cudrv_error *error);
+CUDRV_API cudrv_status cudrv_module_global(cudrv_module module, const char *name, cudrv_buffer *out,
+                                           cudrv_error *error);
+
+/* Kills the handles and returns; launches that are already queued still run. */
+CUDRV_API cudrv_status cudrv_module_destroy(cudrv_module module, cudrv_error *error);
+
+enum {
+    CUDRV_PARAM_BYTES = 0, /* .bN or an array: the PTX does not say what it holds */
+    CUDRV_PARAM_INT = 1,   /* .uN or .sN; pointers are 8-byte integers */
+    CUDRV_PARAM_FLOAT = 2
+};
+
+typedef struct {
+    uint32_t kind;
+    uint32_t size; /* bytes */
+    uint64_t reserved;
+} cudrv_param;
+
+/* Sets *count to the kernel's number of parameters, and writes the first `capacity`
+ * of them. With a capacity of 0, `params` may be NULL. */
+CUDRV_API cudrv_status cudrv_kernel_params(cudrv_kernel kernel, cudrv_param *params,
+                                           uint32_t capacity, uint32_t *count, cudrv_error *error);
+
+/* These three list a module's kernels in the order of the text, those that the
+ * device cannot run included. The second sets *size to the name's size with its
+ * NUL, and writes as much of the name as `capacity` holds, always NUL-terminated;
+ * with a capacity of 0, `name` may be NULL. The third is as cudrv_kernel_params. */
+CUDRV_API cudrv_status cudrv_module_kernel_count(cudrv_module module, uint32_t *out,
+                                                 cudrv_error *error);
+CUDRV_API cudrv_status cudrv_module_kernel_name(cudrv_module module, uint32_t index, char *name,
+                                                uint64_t capacity, uint64_t *size,
+                                                cudrv_error *error);
+CUDRV_API cudrv_status cudrv_module_kernel_params(cudrv_module module, uint32_t index,
+                                                  cudrv_param *params, uint32_t capacity,
+                                                  uint32_t *count, cudrv_error *error);
+
+/* ---- Launches ----------------------------------------------------------- */
+
+typedef struct {
+    uint32_t grid[3];      /* in blocks; 0 in y or z means 1 */
+    uint32_t block[3];     /* in threads; likewise */
+    uint32_t shared_bytes; /* dynamic shared memory */
+    uint32_t flags;        /* zero */
+    cudrv_stream stream;   /* zero: the context's own stream */
+    uint64_t reserved[3];  /* zero */
+} cudrv_launch_config;
+
+/* Sizes must match the parameter's. BYTES fits any parameter, and a .bN or byte-array
+ * parameter takes any kind. BUFFER needs 8 bytes that are not a float, and its offset
+ * may equal the buffer's size. A null pointer is INT, size 8, value 0. */
+enum {
+    CUDRV_ARG_BUFFER = 1, /* value: a buffer's id; extra: a byte offset into it */
+    CUDRV_ARG_INT = 2,    /* value: the bits; extra: the size, 1, 2, 4 or 8 */
+    CUDRV_ARG_FLOAT = 3,  /* value: the bits; extra: the size, 2, 4 or 8 */
+    CUDRV_ARG_BYTES = 4   /* value: a host address, read during the call; extra: the size */
+};
+
+typedef struct {
+    uint64_t kind, value, extra;
+} cudrv_arg;
+
+/* Checks the shape against the device and the arguments against the kernel, and
+ * returns once the launch is queued. A fault shows at the next read or sync. */
+CUDRV_API cudrv_status cudrv_launch(cudrv_kernel kernel, const cudrv_launch_config *config,
+                                    const cudrv_arg *args, uint32_t count, cudrv_error *error);
+
+/* ---- Inline helpers; an FFI fills the structs itself -------------------- */
+
+/* Enough blocks of `block` threads to give each of `items` a thread. A shape that
+ * no device takes (no items, too many, a block of 0) is refused by cudrv_launch. */
+static inline cudrv_launch_config cudrv_launch_1d(uint64_t items, uint32_t block) {
+    cudrv_launch_config config = {{1, 1, 1}, {block, 1, 1}, 0, 0, {0}, {0, 0, 0}};
+    if (block != 0) {
+        uint64_t blocks = items / block + (items % block != 0);
+        config.grid[0] = blocks < UINT32_MAX ? (uint32_t)blocks : UINT32_MAX;
+    }
+    return config;
+}
+
+static inline cudrv_arg cudrv_arg_buffer_at(cudrv_buffer buffer, uint64_t offset) {
+    cudrv_arg arg = {CUDRV_ARG_BUFFER, buffer.id, offset};
+    return arg;
+}
+
+/* An integer of `size` bytes; higher bits are ignored. */
+static inline cudrv_arg cudrv_arg_int(uint64_t bits, uint64_t size) {
+    cudrv_arg arg = {CUDRV_ARG_INT, bits, size};
+    return arg;
+}
+
+static inline cudrv_arg cudrv_arg_f32(float value) {
+    uint32_t bits;
+    cudrv_arg arg = {CUDRV_ARG_FLOAT, 0, sizeof bits};
+    memcpy(&bits, &value, sizeof bits);
+    arg.value = bits;
+    return arg;
+}
+
+static inline cudrv_arg cudrv_arg_f64(double value) {
+    cudrv_arg arg = {CUDRV_ARG_FLOAT, 0, sizeof value};
+    memcpy(&arg.value, &value, sizeof value);
+    return arg;
+}
+
+/* A struct or array passed by value. */
+static inline cudrv_arg cudrv_arg_bytes(const void *bytes, uint64_t size) {
+    cudrv_arg arg = {CUDRV_ARG_BYTES, (uintptr_t)bytes, size};
+    return arg;
+}
+
+/* clang-format off */
+static inline cudrv_arg cudrv_arg_buffer(cudrv_buffer buffer) { return cudrv_arg_buffer_at(buffer, 0); }
+static inline cudrv_arg cudrv_arg_null(void) { return cudrv_arg_int(0, 8); }
+static inline cudrv_arg cudrv_arg_i32(int32_t value) { return cudrv_arg_int((uint32_t)value, 4); }
+static inline cudrv_arg cudrv_arg_u32(uint32_t value) { return cudrv_arg_int(value, 4); }
+static inline cudrv_arg cudrv_arg_i64(int64_t value) { return cudrv_arg_int((uint64_t)value, 8); }
+static inline cudrv_arg cudrv_arg_u64(uint64_t value) { return cudrv_arg_int(value, 8); }
+/* clang-format on */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

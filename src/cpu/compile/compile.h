@@ -1,0 +1,34 @@
+/* From a module's kernel to lane IR. All of it may run on several threads at once. */
+#pragma once
+
+#include "cpu/ir/launch.h"
+#include "ptx/module.h"
+
+/* Addresses in the const space are offsets into a window of this size. */
+#define CONST_WINDOW_SIZE ((uint64_t)1 << 32)
+
+/* A module, and where the device has put its .global and .const variables. */
+typedef struct {
+    const ptx_module *module;
+    const uint64_t *addresses; /* by variable index; unused for shared and extern ones */
+    uint64_t const_window;     /* aligned to its size; holds the .const variables and no others */
+} placed_module;
+
+/* Writes a variable's initial value into `storage`, which is zeroed and of its size. */
+void write_initial_value(const placed_module *placed, const ptx_variable *variable,
+                         uint8_t *storage);
+
+typedef struct {
+    uint32_t static_shared_bytes;
+    uint32_t local_bytes; /* of each thread */
+} kernel_needs;
+
+/* Says whether the CPU can run the kernel: CUDRV_ERR_UNSUPPORTED names the first
+ * instruction that it can't, and CUDRV_ERR_INVALID_MODULE a limit that it passes. */
+cudrv_status inspect_kernel(const placed_module *placed, const ptx_function *kernel,
+                            kernel_needs *out, cudrv_error *error);
+
+/* Compiles for one block shape. The module must outlive the program. */
+cudrv_status compile_kernel(const placed_module *placed, const ptx_function *kernel,
+                            const uint32_t block[3], ir_program **out, cudrv_error *error);
+void ir_program_free(ir_program *program);

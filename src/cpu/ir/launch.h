@@ -1,0 +1,63 @@
+/* What a back end needs from the device to run a kernel's blocks. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdatomic.h>
+
+typedef struct ir_program ir_program;
+
+enum { WARP_SIZE = 32, MAX_BLOCK_THREADS = 1024, MAX_BLOCK_WARPS = 32 };
+
+/* The device keeps its allocations at or above this address. Below it lie the host's
+ * pointers, and the windows through which generic addresses reach the other spaces. */
+#define FIRST_DEVICE_ADDRESS ((uint64_t)1 << 53)
+
+/* One allocation, exact to the byte. `host` is aligned as `address` is, up to 256. */
+typedef struct {
+    uint64_t address, size;
+    uint8_t *host;
+    bool read_only; /* to kernels: a .const variable */
+} memory_region;
+
+/* A context's memory, as kernels see it. Workers call these concurrently. */
+typedef struct {
+    void *self;
+    /* Finds the live allocation that holds `address`. Its host memory stays valid until
+     * the launch ends, even if it is freed meanwhile. */
+    bool (*find)(void *self, uint64_t address, memory_region *out);
+    /* For a fault report, says where an address lies, as in "4 bytes past the end of a
+     * buffer of 400 bytes at 0x..." or "inside a freed buffer of ...". */
+    void (*describe)(void *self, uint64_t address, text_buffer *out);
+    /* A kernel's malloc, which returns 0 when the heap is full, and its free, which
+     * returns false for an address that is not a live result of malloc. */
+    uint64_t (*allocate)(void *self, uint64_t size);
+    bool (*release)(void *self, uint64_t address);
+} device_memory;
+
+typedef struct {
+    const ir_program *program; /* fixes the block's shape */
+    uint32_t grid[3];
+    uint32_t dynamic_shared_bytes;
+    const uint8_t *params; /* packed as ptx_param_offsets says; aligned to 8 */
+    uint64_t serial;       /* differs from that of every other launch in the context */
+    uint32_t worker_count;
+    device_memory memory;
+    const atomic_bool *stop;  /* once set, every block ends soon with OUTCOME_STOPPED */
+    uint64_t deadline;        /* on os_now_ns's clock, or 0 */
+    uint64_t time_limit_ms;   /* what the deadline came from, for the report */
+} kernel_launch;
+
+typedef enum {
+    OUTCOME_DONE,
+    OUTCOME_STOPPED,
+    OUTCOME_OUT_OF_MEMORY,
+    OUTCOME_BAD_ADDRESS,
+    OUTCOME_MISALIGNED,
+    OUTCOME_TRAP,
+    OUTCOME_ASSERT,
+    OUTCOME_STACK_OVERFLOW,
+    OUTCOME_BAD_JUMP,
+    OUTCOME_DEADLOCK,
+    OUTCOME_TIME_LIMIT
+} kernel_outcome;

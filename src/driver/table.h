@@ -1,0 +1,30 @@
+/* The function table, which NVIDIA's driver and the CPU device both fill. */
+#pragma once
+
+#include "base/error.h"
+#include "driver/cuda_abi.h"
+#include "driver/symbols.h"
+
+typedef struct {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
+#define X(need, name, suffix, abi, parameters) CUresult(*name) parameters;
+    DRIVER_SYMBOLS(X)
+#undef X
+} driver_table;
+
+/* What only the CPU device can offer. None of these needs a current context. */
+typedef struct {
+    /* A context that is isolated from every other, unlike a primary one. */
+    CUresult (*context_create)(CUcontext *out);
+    /* Stops running kernels and drops queued work, so that every wait ends soon. */
+    void (*context_cancel)(CUcontext context);
+    /* Frees the context and all that is in it. No other call may be using it. */
+    void (*context_destroy)(CUcontext context);
+    void (*set_time_limit)(CUcontext context, uint64_t milliseconds);
+    /* Adds the report of the context's fault, if it has one. */
+    void (*explain_fault)(CUcontext context, text_buffer *out);
+    /* Adds why cuModuleGetFunction refuses a kernel that exists. */
+    void (*explain_kernel)(CUmodule module, const char *name, text_buffer *out);
+    /* Adds why cuInit or context_create refuses the environment's settings. */
+    void (*explain_settings)(text_buffer *out);
+} driver_extras;

@@ -1,0 +1,101 @@
+/* A whole PTX module, parsed and checked: every name is resolved, and every
+ * instruction matches a form in the opcode table. */
+#pragma once
+
+#include "base/map.h"
+#include "ptx/outline.h"
+#include "ptx/types.h"
+
+/* Input past these is refused. */
+enum {
+    PTX_NEWEST_MAJOR_VERSION = 9,
+    PTX_MAX_NESTING = 256,          /* of scopes, brackets and expressions */
+    PTX_MAX_REGISTERS = 1 << 22,    /* in a function */
+    PTX_MAX_STATEMENTS = 1 << 23,   /* in a module */
+    PTX_MAX_PARAM_BYTES = 32764,    /* of a kernel or a function */
+    PTX_MAX_LOCAL_BYTES = 512 << 10, /* of a thread */
+    PTX_MAX_SHARED_BYTES = 48 << 10, /* that a kernel declares with a size */
+    PTX_MAX_CONST_BYTES = 64 << 10  /* in a module */
+};
+
+typedef struct ptx_function ptx_function;
+typedef struct ptx_variable ptx_variable;
+typedef struct ptx_instruction ptx_instruction;
+
+/* An address inside an initialiser, known only once the module has its memory. */
+typedef struct {
+    uint64_t offset;
+    const ptx_variable *variable; /* or else: */
+    const ptx_function *function;
+    int64_t addend;
+    uint8_t size;  /* bytes to write */
+    uint8_t shift; /* bits to drop first, for the byte masks such as 0xFF00(name) */
+    bool generic;
+} ptx_relocation;
+
+struct ptx_variable {
+    const char *name;
+    ptx_space space;
+    ptx_type type;
+    uint64_t size; /* 0 for an array without one, such as dynamic shared memory */
+    uint32_t align;
+    uint32_t line;
+    uint32_t index; /* among its module's variables or, if `in_frame`, its function's */
+    uint8_t vector; /* elements of a .v2 or .v4, else 1 */
+    bool is_array;
+    bool is_extern;
+    bool in_frame;      /* a parameter or local variable of a function */
+    bool address_taken; /* named by more than plain loads and stores */
+    LIST(uint8_t) initial; /* the first bytes; the rest is zero */
+    LIST(ptx_relocation) relocations;
+};
+
+typedef struct {
+    uint32_t position; /* of the instruction that follows it */
+    uint32_t *targets; /* for .branchtargets: labels */
+    uint32_t target_count;
+} ptx_label;
+
+struct ptx_function {
+    const char *name;
+    uint32_t index;
+    uint32_t line;
+    bool is_kernel;
+    bool has_body;
+    bool address_taken;
+    bool needs_cluster;
+    ptx_block_bounds bounds;
+    uint32_t result_count, param_count;
+    ptx_variable **variables; /* results, then parameters, then the rest of the frame */
+    uint32_t variable_count;
+    uint8_t *registers; /* the ptx_type of each */
+    uint32_t register_count;
+    ptx_label *labels;
+    uint32_t label_count;
+    ptx_instruction *instructions;
+    uint32_t instruction_count;
+};
+
+typedef struct {
+    uint32_t version; /* 10 * major + minor */
+    uint32_t target;  /* 75 for sm_75 */
+    LIST(ptx_variable *) variables; /* .global, .const and .shared, from every scope */
+    LIST(ptx_function *) functions;
+    map variables_by_name; /* those at the top level */
+    map functions_by_name;
+    map files; /* a .file's number, as a uint32_t, to its name */
+    arena memory;
+} ptx_module;
+
+/* Parses clean text, which need not outlive the call. Bad PTX is
+ * CUDRV_ERR_INVALID_MODULE, with the line, the column and the text. */
+cudrv_status ptx_parse(const char *text, ptx_module **out, cudrv_error *error);
+void ptx_module_free(ptx_module *module);
+
+/* NULL where the module defines no such kernel, or no such .global or .const. */
+const ptx_function *ptx_find_kernel(const ptx_module *module, const char *name);
+const ptx_variable *ptx_find_global(const ptx_module *module, const char *name);
+
+/* Where each parameter lies when they are packed in order at their alignments.
+ * `offsets` may be NULL. Returns the total size. */
+uint32_t ptx_param_offsets(const ptx_function *kernel, uint32_t *offsets);

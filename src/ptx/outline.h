@@ -1,0 +1,42 @@
+/* What a host needs to know of a module: its version, and its kernels' signatures.
+ *
+ * Only those are read, and the rest is passed over unchecked. So PTX newer than this
+ * library has an outline too, and the driver stays the judge of it. */
+#pragma once
+
+#include "base/arena.h"
+
+typedef struct {
+    const char *name;
+    const char *type; /* as written, such as "u32" or, for an array, its element's "b8" */
+    uint32_t kind;    /* CUDRV_PARAM_* */
+    uint32_t size;
+} ptx_param;
+
+/* A kernel's .maxntid and .reqntid; all zero where it has none. Only the product of
+ * .maxntid's extents is a limit, while .reqntid must be met in each. */
+typedef struct {
+    uint32_t maximum[3];
+    uint32_t required[3];
+} ptx_block_bounds;
+
+typedef struct {
+    const char *name;
+    uint32_t line;
+    bool readable; /* false: the parameter list uses something unknown, and is incomplete */
+    LIST(ptx_param) params;
+    ptx_block_bounds bounds;
+} ptx_signature;
+
+typedef struct {
+    uint32_t version;      /* 10 * major + minor, or 0 where there is none */
+    size_t version_offset; /* where its number stands in the text */
+    size_t version_length;
+    LIST(ptx_signature) kernels; /* those with a body, in the order of the text */
+    LIST(const char *) globals;  /* the module's .global and .const variables */
+    arena memory;
+} ptx_outline;
+
+/* Reads clean text, which need not outlive the call. Fails only for lack of memory. */
+cudrv_status ptx_outline_read(const char *text, ptx_outline *out, cudrv_error *error);
+void ptx_outline_free(ptx_outline *outline);
