@@ -1,0 +1,90 @@
+/* The Driver API's constants, under cuda.h's names. This file includes nothing and only
+ * defines lists, so that a test can set it beside the real cuda.h. */
+#pragma once
+
+/* clang-format off */
+
+/* X(name, value, status, meaning)
+ *   status   completes CUDRV_, for what the result means unless a call knows better.
+ *            KERNEL_FAULT marks the results that ruin a context for good.
+ *   meaning  in our words, since a stub cannot describe its own results */
+#define CUDA_RESULTS(X) \
+    X(CUDA_SUCCESS, 0, OK, "no error") \
+    X(CUDA_ERROR_INVALID_VALUE, 1, ERR_INVALID_ARGUMENT, "the driver refused a value") \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2, ERR_OUT_OF_MEMORY, "out of memory") \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3, ERR_DRIVER, "the driver is not initialised, as in a child after fork") \
+    X(CUDA_ERROR_DEINITIALIZED, 4, ERR_DRIVER, "the driver has shut down, as the process is exiting") \
+    X(CUDA_ERROR_STUB_LIBRARY, 34, ERR_NO_DRIVER, "this is the CUDA toolkit's stub library, not a driver") \
+    X(CUDA_ERROR_DEVICE_UNAVAILABLE, 46, ERR_NO_DEVICE, "the GPU is busy, or its compute mode bars this process") \
+    X(CUDA_ERROR_NO_DEVICE, 100, ERR_NO_DEVICE, "no device: the driver finds no GPU") \
+    X(CUDA_ERROR_INVALID_DEVICE, 101, ERR_NO_DEVICE, "the driver knows no such device") \
+    X(CUDA_ERROR_DEVICE_NOT_LICENSED, 102, ERR_NO_DEVICE, "the virtual GPU has no licence") \
+    X(CUDA_ERROR_INVALID_IMAGE, 200, ERR_INVALID_MODULE, "the image is not a module") \
+    X(CUDA_ERROR_INVALID_CONTEXT, 201, ERR_DRIVER, "the driver has no such context") \
+    X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209, ERR_UNSUPPORTED, "the module has no code for this device") \
+    X(CUDA_ERROR_ECC_UNCORRECTABLE, 214, ERR_DRIVER, "the GPU's memory has an uncorrectable error") \
+    X(CUDA_ERROR_INVALID_PTX, 218, ERR_INVALID_MODULE, "the PTX does not compile") \
+    X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221, ERR_NO_DRIVER, "the driver's PTX compiler, libnvidia-ptxjitcompiler, is missing") \
+    X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222, ERR_UNSUPPORTED, "the PTX is newer than the driver") \
+    X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223, ERR_UNSUPPORTED, "compiling PTX is turned off, as by CUDA_DISABLE_PTX_JIT") \
+    X(CUDA_ERROR_CONTAINED, 226, ERR_KERNEL_FAULT, "the GPU contained an exception") \
+    X(CUDA_ERROR_INVALID_SOURCE, 300, ERR_INVALID_MODULE, "the module's source is not valid") \
+    X(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, 302, ERR_INVALID_MODULE, "the module needs a symbol that it does not define") \
+    X(CUDA_ERROR_OPERATING_SYSTEM, 304, ERR_DRIVER, "a call to the operating system failed") \
+    X(CUDA_ERROR_INVALID_HANDLE, 400, ERR_DRIVER, "the driver knows no such object") \
+    X(CUDA_ERROR_NOT_FOUND, 500, ERR_NOT_FOUND, "the driver knows no such name") \
+    X(CUDA_ERROR_NOT_READY, 600, ERR_DRIVER, "the work has not finished") \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700, ERR_KERNEL_FAULT, "a kernel used an illegal address") \
+    X(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, 701, ERR_INVALID_ARGUMENT, "the block has too many threads for the kernel's registers") \
+    X(CUDA_ERROR_LAUNCH_TIMEOUT, 702, ERR_KERNEL_FAULT, "a kernel ran past the time limit") \
+    X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709, ERR_DRIVER, "the device's context was destroyed or reset") \
+    X(CUDA_ERROR_ASSERT, 710, ERR_KERNEL_FAULT, "an assert failed in a kernel") \
+    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714, ERR_KERNEL_FAULT, "a kernel overflowed or damaged its stack") \
+    X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715, ERR_KERNEL_FAULT, "a kernel ran an illegal instruction") \
+    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716, ERR_KERNEL_FAULT, "a kernel used a misaligned address") \
+    X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717, ERR_KERNEL_FAULT, "a kernel used an address of the wrong state space") \
+    X(CUDA_ERROR_INVALID_PC, 718, ERR_KERNEL_FAULT, "a kernel jumped to an invalid address") \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719, ERR_KERNEL_FAULT, "a kernel trapped or raised an exception") \
+    X(CUDA_ERROR_TENSOR_MEMORY_LEAK, 721, ERR_KERNEL_FAULT, "a kernel ended without freeing its tensor memory") \
+    X(CUDA_ERROR_NOT_PERMITTED, 800, ERR_DRIVER, "the operation is not permitted") \
+    X(CUDA_ERROR_NOT_SUPPORTED, 801, ERR_UNSUPPORTED, "the device does not support this") \
+    X(CUDA_ERROR_SYSTEM_NOT_READY, 802, ERR_NO_DRIVER, "the system is not ready for CUDA; a service such as the fabric manager may not be running") \
+    X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803, ERR_NO_DRIVER, "version mismatch between the driver library and the kernel module") \
+    X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804, ERR_NO_DRIVER, "the host's driver is too old for this library, and the GPU does not support forward compatibility") \
+    X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810, ERR_KERNEL_FAULT, "the MPS server ended this client") \
+    X(CUDA_ERROR_EXTERNAL_DEVICE, 911, ERR_KERNEL_FAULT, "a device outside CUDA reported an error") \
+    X(CUDA_ERROR_UNKNOWN, 999, ERR_DRIVER, "the driver reports an unknown internal error")
+
+/* X(name, value) */
+#define CUDA_CONSTANTS(X) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, 3) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 4) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, 6) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 7) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8) \
+    X(CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY, 9) \
+    X(CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10) \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0) \
+    X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1) \
+    X(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, 2) \
+    X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3) \
+    X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4) \
+    X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+    X(CU_JIT_INFO_LOG_BUFFER, 3) \
+    X(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, 4) \
+    X(CU_JIT_ERROR_LOG_BUFFER, 5) \
+    X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6) \
+    X(CU_STREAM_DEFAULT, 0) \
+    X(CU_STREAM_NON_BLOCKING, 1) \
+    X(CU_EVENT_DEFAULT, 0) \
+    X(CU_EVENT_BLOCKING_SYNC, 1) \
+    X(CU_EVENT_DISABLE_TIMING, 2)
+
+/* clang-format on */
