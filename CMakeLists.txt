@@ -1,2 +1,37 @@
-cmake_minimum_required(VERSION 3.16)
-project(cudrv VERSION 0.1.0 LANGUAGES C)
+cmake_minimum_required(VERSION 3.16...3.31)
+
+# The header is the one place that states the version.
+file(STRINGS include/cudrv.h version_lines REGEX "^#define CUDRV_VERSION_(MAJOR|MINOR|PATCH) ")
+string(REGEX MATCHALL "[0-9]+" version_numbers "${version_lines}")
+list(JOIN version_numbers . version)
+project(cudrv VERSION ${version} LANGUAGES C
+        DESCRIPTION "Run PTX on an NVIDIA GPU, or on the CPU when there is none")
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
+
+option(CUDRV_CPU "Build the CPU device" ON)
+option(CUDRV_WERROR "Treat compiler warnings as errors" OFF)
+set(CUDRV_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(top_level)
+    option(BUILD_TESTING "Build the tests, if cmocka is found" ON)
+    if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+        set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+    endif()
+    set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+include(cmake/CompilerFlags.cmake)
+include(cmake/Libraries.cmake)
+
+if(top_level AND CUDRV_CPU AND EXISTS ${PROJECT_SOURCE_DIR}/src/cpu/device/stand_in/CMakeLists.txt)
+    add_subdirectory(src/cpu/device/stand_in)
+endif()
+
+if(top_level AND BUILD_TESTING)
+    include(cmake/Cmocka.cmake)
+    if(TARGET cudrv_cmocka)
+        enable_testing()
+        add_subdirectory(tests)
+    endif()
+endif()

@@ -1,0 +1,34 @@
+# Flags for everything that cudrv builds. They are scoped to its folder, so a parent
+# project never sees them.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS ON)
+
+if(MSVC)
+    add_compile_options(/W3 /utf-8 $<$<BOOL:${CUDRV_WERROR}>:/WX>)
+    add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+else()
+    add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                        $<$<BOOL:${CUDRV_WERROR}>:-Werror>)
+endif()
+
+# A kernel's results must not depend on how the host compiler may bend arithmetic, so
+# these come after, and override, whatever the user or a parent project asked for.
+if(MSVC)
+    add_compile_options(/fp:precise)
+else()
+    add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno)
+    # Linking with fast-math adds start-up code that flushes subnormals in the whole process.
+    string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+    foreach(flags CMAKE_C_FLAGS CMAKE_C_FLAGS_${build_type})
+        string(REPLACE -Ofast -O3 ${flags} "${${flags}}")
+        string(REGEX REPLACE "-ffast-math|-funsafe-math-optimizations" "" ${flags} "${${flags}}")
+    endforeach()
+endif()
+
+if(CUDRV_SANITIZE)
+    string(APPEND CMAKE_C_FLAGS
+           " -fsanitize=${CUDRV_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g")
+endif()
+string(REGEX MATCH "[-/]fsanitize=" sanitized "${CMAKE_C_FLAGS}")

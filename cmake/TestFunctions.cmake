@@ -1,0 +1,83 @@
+# How the folders under tests/ add their tests. In every test program
+#   - cmocka, threads and libm are linked, and tests/ is on the include path;
+#   - CUDRV_SOURCE_DIR is the repository's root, as a string, and CUDRV_CPU is 1 or 0;
+#   - exit status 77 reports the whole test as skipped.
+
+# cudrv_add_test(NAME SOURCES file... [INTERNAL] [LIBRARIES target...] [DEFINITIONS name=value...]
+#                [ARGS argument...] [ENVIRONMENT name=value...] [LABELS label...] [TIMEOUT seconds])
+#
+# Builds the target test_NAME and runs it as the test NAME. It links the shared library,
+# or with INTERNAL the library's own objects, with src/ on the include path. Give the label
+# `threads` to a test that ThreadSanitizer should run.
+function(cudrv_add_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL" "TIMEOUT" "${cudrv_test_lists}")
+    cudrv_build_test(${name})
+    cudrv_register_test(${name} test_${name})
+endfunction()
+
+# cudrv_add_conformance_test(NAME SOURCES file... [NO_STAND_IN] ...)
+#
+# Takes cudrv_add_test's keywords but INTERNAL, for a program that uses only cudrv.h and
+# opens the device that CUDRV_TEST_DEVICE names. It runs as
+#   NAME.cpu       on the built-in CPU device, as device -1
+#   NAME.stand_in  on the stand-in driver, as device 0; NO_STAND_IN leaves this out
+#   NAME.gpu       on device 0, only in `ctest -C gpu`; without a GPU it fails
+function(cudrv_add_conformance_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "NO_STAND_IN" "TIMEOUT" "${cudrv_test_lists}")
+    set(test_INTERNAL FALSE)
+    cudrv_build_test(${name})
+    if(CUDRV_CPU)
+        cudrv_register_test(${name}.cpu test_${name} LABEL cpu VARIABLES CUDRV_TEST_DEVICE=-1)
+    endif()
+    if(TARGET cudrv_stand_in AND NOT test_NO_STAND_IN)
+        cudrv_register_test(${name}.stand_in test_${name} LABEL stand_in VARIABLES
+                            CUDRV_TEST_DEVICE=0 "CUDRV_DRIVER_PATH=$<TARGET_FILE:cudrv_stand_in>")
+        add_dependencies(test_${name} cudrv_stand_in)
+    endif()
+    cudrv_register_test(${name}.gpu test_${name} LABEL gpu ONLY_IN gpu
+                        VARIABLES CUDRV_TEST_DEVICE=0)
+endfunction()
+
+# cudrv_skip_test(NAME REASON)
+#
+# Stands in for a test that cannot run in this build, so that CTest lists it as skipped.
+function(cudrv_skip_test name reason)
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
+endfunction()
+
+# The rest serves the functions above, and reads the test_* variables that they parsed.
+
+set(cudrv_test_lists SOURCES LIBRARIES DEFINITIONS ARGS ENVIRONMENT LABELS)
+
+add_library(cudrv_test_settings INTERFACE)
+target_include_directories(cudrv_test_settings INTERFACE
+                           ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(cudrv_test_settings INTERFACE
+                           "CUDRV_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
+                           CUDRV_CPU=$<BOOL:${CUDRV_CPU}>)
+target_link_libraries(cudrv_test_settings INTERFACE cudrv_cmocka ${system_libraries})
+
+function(cudrv_build_test name)
+    if(test_UNPARSED_ARGUMENTS)
+        message(FATAL_ERROR "test ${name}: unknown arguments ${test_UNPARSED_ARGUMENTS}")
+    endif()
+    add_executable(test_${name} ${test_SOURCES})
+    target_compile_definitions(test_${name} PRIVATE ${test_DEFINITIONS})
+    target_link_libraries(test_${name} PRIVATE ${test_LIBRARIES} cudrv_test_settings
+                          $<IF:$<BOOL:${test_INTERNAL}>,cudrv_internal,cudrv>)
+endfunction()
+
+function(cudrv_register_test name program)
+    cmake_parse_arguments(PARSE_ARGV 2 run "" "LABEL;ONLY_IN" "VARIABLES")
+    add_test(NAME ${name} COMMAND ${program} ${test_ARGS} CONFIGURATIONS ${run_ONLY_IN})
+    set_property(TEST ${name} PROPERTY ENVIRONMENT ${run_VARIABLES} ${test_ENVIRONMENT})
+    set_property(TEST ${name} PROPERTY LABELS ${run_LABEL} ${test_LABELS})
+    if(NOT test_TIMEOUT)
+        set(test_TIMEOUT 600)
+    endif()
+    set_property(TEST ${name} PROPERTY TIMEOUT ${test_TIMEOUT})
+    if(NOT run_ONLY_IN)
+        set_property(TEST ${name} PROPERTY SKIP_RETURN_CODE 77)
+    endif()
+endfunction()
