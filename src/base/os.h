@@ -1,0 +1,109 @@
+/* All that the library asks of the operating system. Text is UTF-8 on every one. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stdint.h>
+
+/* ---- Locks -------------------------------------------------------------- */
+
+/* Static ones take an initialiser; the others need _init and _destroy. None is recursive. */
+/* clang-format off */
+#ifdef _WIN32
+typedef struct { void *state; } os_mutex;
+typedef struct { void *state; } os_condition;
+typedef struct { void *state; } os_once_flag;
+typedef void *os_thread_handle;
+#define OS_MUTEX_INIT {0}
+#define OS_CONDITION_INIT {0}
+#define OS_ONCE_INIT {0}
+#else
+#include <pthread.h>
+typedef struct { pthread_mutex_t state; } os_mutex;
+typedef struct { pthread_cond_t state; } os_condition;
+typedef struct { pthread_once_t state; } os_once_flag;
+typedef pthread_t os_thread_handle;
+#define OS_MUTEX_INIT {PTHREAD_MUTEX_INITIALIZER}
+#define OS_CONDITION_INIT {PTHREAD_COND_INITIALIZER}
+#define OS_ONCE_INIT {PTHREAD_ONCE_INIT}
+#endif
+/* clang-format on */
+
+void os_mutex_init(os_mutex *mutex);
+void os_mutex_destroy(os_mutex *mutex);
+void os_mutex_lock(os_mutex *mutex);
+void os_mutex_unlock(os_mutex *mutex);
+
+void os_condition_init(os_condition *condition);
+void os_condition_destroy(os_condition *condition);
+/* May return without a signal. */
+void os_condition_wait(os_condition *condition, os_mutex *locked);
+void os_condition_signal(os_condition *condition);
+void os_condition_broadcast(os_condition *condition);
+
+void os_once(os_once_flag *flag, void (*function)(void));
+
+/* ---- Threads and time --------------------------------------------------- */
+
+enum { OS_THREAD_STACK_BYTES = 1 << 20 };
+
+/* Stays at its address from start to join. */
+typedef struct {
+    os_thread_handle handle;
+    void (*run)(void *argument);
+    void *argument;
+} os_thread;
+
+/* The thread blocks every signal and has the default floating-point mode, whatever the
+ * caller's are. Returns false when the system has no room for another. */
+bool os_thread_start(os_thread *thread, void (*run)(void *), void *argument);
+void os_thread_join(os_thread *thread);
+
+/* Offers the processor to another thread. */
+void os_yield(void);
+
+/* A monotonic clock. */
+uint64_t os_now_ns(void);
+
+/* A number that is different in a child forked after this call. */
+uint32_t os_fork_generation(void);
+
+/* ---- Libraries, files and the environment ------------------------------- */
+
+typedef struct os_library os_library;
+typedef void (*os_function)(void);
+
+/* Takes a path, or a bare name that the system looks for: on Windows, in System32 alone.
+ * On failure, returns NULL and adds the system's words to `reason`. */
+os_library *os_library_open(const char *name, text_buffer *reason);
+void os_library_close(os_library *library);
+
+/* NULL where the library lacks it. */
+os_function os_library_symbol(os_library *library, const char *name);
+
+/* Adds the path of the file that the library was loaded from. */
+void os_library_path(os_library *library, text_buffer *out);
+
+typedef enum { OS_FILE_MISSING, OS_FILE_REGULAR, OS_FILE_OTHER } os_file_kind;
+
+/* Follows links. *size is 0 for anything but a regular file. */
+os_file_kind os_file_size(const char *path, uint64_t *size);
+
+/* Copies as much of a variable as fits, NUL-terminated, and returns its whole length. That is
+ * 0 when it is unset or empty, and in a set-user-ID program, which must not trust it. */
+size_t os_getenv(const char *name, char *value, size_t capacity);
+
+/* ---- The machine -------------------------------------------------------- */
+
+/* How many processors the process can keep busy, given its affinity and its container's
+ * quota. At least 1. */
+uint32_t os_usable_processors(void);
+
+/* Physical memory in bytes, or the container's limit where that is lower. */
+uint64_t os_usable_memory(void);
+
+/* Adds the processor's name as its maker gives it, or else its architecture. */
+void os_processor_name(text_buffer *out);
+
+/* Whether AVX2 and FMA instructions can run. Only ever true on x86-64. */
+bool os_has_avx2_fma(void);

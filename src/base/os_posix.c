@@ -1,0 +1,177 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#endif
+
+#include "base/numbers.h"
+#include "base/os.h"
+#include "base/os_cgroup.h"
+
+#include <dlfcn.h>
+#include <fenv.h>
+#include <link.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* ---- Locks -------------------------------------------------------------- */
+
+void os_mutex_init(os_mutex *mutex) {
+    pthread_mutex_init(&mutex->state, NULL);
+}
+
+void os_mutex_destroy(os_mutex *mutex) {
+    pthread_mutex_destroy(&mutex->state);
+}
+
+void os_mutex_lock(os_mutex *mutex) {
+    pthread_mutex_lock(&mutex->state);
+}
+
+void os_mutex_unlock(os_mutex *mutex) {
+    pthread_mutex_unlock(&mutex->state);
+}
+
+void os_condition_init(os_condition *condition) {
+    pthread_cond_init(&condition->state, NULL);
+}
+
+void os_condition_destroy(os_condition *condition) {
+    pthread_cond_destroy(&condition->state);
+}
+
+void os_condition_wait(os_condition *condition, os_mutex *locked) {
+    pthread_cond_wait(&condition->state, &locked->state);
+}
+
+void os_condition_signal(os_condition *condition) {
+    pthread_cond_signal(&condition->state);
+}
+
+void os_condition_broadcast(os_condition *condition) {
+    pthread_cond_broadcast(&condition->state);
+}
+
+void os_once(os_once_flag *flag, void (*function)(void)) {
+    pthread_once(&flag->state, function);
+}
+
+/* ---- Threads and time --------------------------------------------------- */
+
+static void *enter_thread(void *self) {
+    const os_thread *thread = self;
+    (void)fesetenv(FE_DFL_ENV); /* a thread inherits its creator's rounding and flush-to-zero */
+    thread->run(thread->argument);
+    return NULL;
+}
+
+bool os_thread_start(os_thread *thread, void (*run)(void *), void *argument) {
+    thread->run = run;
+    thread->argument = argument;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) return false;
+    pthread_attr_setstacksize(&attributes, OS_THREAD_STACK_BYTES);
+
+    /* The mask is inherited, so no signal can reach the thread even as it starts. */
+    sigset_t all, callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    int failure = pthread_create(&thread->handle, &attributes, enter_thread, thread);
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    pthread_attr_destroy(&attributes);
+    return failure == 0;
+}
+
+void os_thread_join(os_thread *thread) {
+    pthread_join(thread->handle, NULL);
+}
+
+void os_yield(void) {
+    sched_yield();
+}
+
+uint64_t os_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static atomic_uint fork_generation;
+
+static void count_fork(void) {
+    atomic_fetch_add(&fork_generation, 1);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+uint32_t os_fork_generation(void) {
+    static os_once_flag watching = OS_ONCE_INIT;
+    os_once(&watching, watch_forks);
+    return atomic_load_explicit(&fork_generation, memory_order_relaxed);
+}
+
+/* ---- Libraries, files and the environment ------------------------------- */
+
+os_library *os_library_open(const char *name, text_buffer *reason) {
+    os_library *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (!library) text_add(reason, "%s", dlerror());
+    return library;
+}
+
+void os_library_close(os_library *library) {
+    dlclose(library);
+}
+
+os_function os_library_symbol(os_library *library, const char *name) {
+    void *address = dlsym(library, name);
+    os_function function;
+    memcpy((void *)&function, (void *)&address, sizeof function); /* ISO C has no such cast */
+    return function;
+}
+
+void os_library_path(os_library *library, text_buffer *out) {
+    struct link_map *entry;
+    if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&entry) == 0) text_add(out, "%s", entry->l_name);
+}
+
+os_file_kind os_file_size(const char *path, uint64_t *size) {
+    struct stat facts;
+    *size = 0;
+    if (stat(path, &facts) != 0) return OS_FILE_MISSING;
+    if (!S_ISREG(facts.st_mode)) return OS_FILE_OTHER;
+    *size = (uint64_t)facts.st_size;
+    return OS_FILE_REGULAR;
+}
+
+size_t os_getenv(const char *name, char *value, size_t capacity) {
+    const char *found = secure_getenv(name);
+    return (size_t)snprintf(value, capacity, "%s", found ? found : "");
+}
+
+/* ---- The machine -------------------------------------------------------- */
+
+static uint64_t processors_in_affinity(void) {
+    cpu_set_t allowed[8192 / CPU_SETSIZE]; /* as many as Linux can be built for */
+    if (sched_getaffinity(0, sizeof allowed, allowed) == 0)
+        return (uint64_t)CPU_COUNT_S(sizeof allowed, allowed);
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return (uint64_t)MAX(online, 1);
+}
+
+uint32_t os_usable_processors(void) {
+    uint64_t allowed = processors_in_affinity();
+    uint64_t quota = cgroup_processor_limit("");
+    return (uint32_t)MIN(allowed, quota);
+}
+
+uint64_t os_usable_memory(void) {
+    uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t limit = cgroup_memory_limit("");
+    return MIN(physical, limit);
+}
