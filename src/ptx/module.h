@@ -9,13 +9,13 @@
 /* Input past these is refused. */
 enum {
     PTX_NEWEST_MAJOR_VERSION = 9,
-    PTX_MAX_NESTING = 256,          /* of scopes, brackets and expressions */
-    PTX_MAX_REGISTERS = 1 << 22,    /* in a function */
-    PTX_MAX_STATEMENTS = 1 << 23,   /* in a module */
-    PTX_MAX_PARAM_BYTES = 32764,    /* of a kernel or a function */
+    PTX_MAX_NESTING = 256,           /* of scopes, brackets and expressions */
+    PTX_MAX_REGISTERS = 1 << 22,     /* in a function */
+    PTX_MAX_STATEMENTS = 1 << 23,    /* in a module */
+    PTX_MAX_PARAM_BYTES = 32764,     /* of a kernel or a function */
     PTX_MAX_LOCAL_BYTES = 512 << 10, /* of a thread */
     PTX_MAX_SHARED_BYTES = 48 << 10, /* that a kernel declares with a size */
-    PTX_MAX_CONST_BYTES = 64 << 10  /* in a module */
+    PTX_MAX_CONST_BYTES = 64 << 10   /* in a module */
 };
 
 typedef struct ptx_function ptx_function;
@@ -44,8 +44,8 @@ struct ptx_variable {
     uint8_t vector; /* elements of a .v2 or .v4, else 1 */
     bool is_array;
     bool is_extern;
-    bool in_frame;      /* a parameter or local variable of a function */
-    bool address_taken; /* named by more than plain loads and stores */
+    bool in_frame;         /* a parameter or local variable of a function */
+    bool address_taken;    /* named by more than plain loads and stores */
     LIST(uint8_t) initial; /* the first bytes; the rest is zero */
     LIST(ptx_relocation) relocations;
 };
@@ -77,8 +77,8 @@ struct ptx_function {
 };
 
 typedef struct {
-    uint32_t version; /* 10 * major + minor */
-    uint32_t target;  /* 75 for sm_75 */
+    uint32_t version;               /* 10 * major + minor */
+    uint32_t target;                /* 75 for sm_75 */
     LIST(ptx_variable *) variables; /* .global, .const and .shared, from every scope */
     LIST(ptx_function *) functions;
     map variables_by_name; /* those at the top level */

@@ -1,0 +1,51 @@
+/* Splits clean PTX text into tokens. It never fails: the unknown becomes TOKEN_INVALID. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    TOKEN_END,
+    TOKEN_INVALID,
+    TOKEN_NAME,      /* add, %r1, $L__BB0_2, _ */
+    TOKEN_DIRECTIVE, /* .reg, .f32, .shared::cta, .2d */
+    TOKEN_NUMBER,    /* not yet checked to be well formed */
+    TOKEN_STRING,    /* with its quotes */
+    TOKEN_SYMBOL     /* punctuation and operators */
+} token_kind;
+
+typedef struct {
+    token_kind kind;
+    uint32_t line;
+    const char *start;
+    size_t length;
+} ptx_token;
+
+typedef struct {
+    const char *next;
+    uint32_t line;
+} ptx_lexer;
+
+static inline ptx_lexer lexer_over(const char *text) {
+    return (ptx_lexer){text, 1};
+}
+
+ptx_token lexer_next(ptx_lexer *lexer);
+
+static inline bool token_is(const ptx_token *token, const char *spelling) {
+    return token->start[0] == spelling[0] && token->length == strlen(spelling) &&
+           memcmp(token->start, spelling, token->length) == 0;
+}
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+/* Reads a decimal, hexadecimal, octal or binary literal; false if it is none or too big. */
+bool token_integer(const ptx_token *token, uint64_t *out);
+
+/* Reads the "8.5" of a .version as 85; 0 if it is not of that form. */
+uint32_t token_version(const ptx_token *token);
+
+/* Fails with "line L, column C: <cause>, in: <the text around it>". */
+cudrv_status fail_in_text(cudrv_error *error, cudrv_status status, const char *text,
+                          const char *position, const char *cause);

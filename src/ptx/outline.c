@@ -1,0 +1,175 @@
+#include "ptx/outline.h"
+
+#include "ptx/lexer.h"
+#include "ptx/types.h"
+
+typedef struct {
+    const char *text;
+    ptx_lexer lexer;
+    ptx_token token;
+    ptx_outline *outline;
+} outline_reader;
+
+static void advance(outline_reader *reader) {
+    reader->token = lexer_next(&reader->lexer);
+}
+
+static bool at(const outline_reader *reader, const char *spelling) {
+    return token_is(&reader->token, spelling);
+}
+
+static bool accept(outline_reader *reader, const char *spelling) {
+    if (!at(reader, spelling)) return false;
+    advance(reader);
+    return true;
+}
+
+static bool accept_count(outline_reader *reader, uint32_t *out) {
+    uint64_t value = 0;
+    if (!token_integer(&reader->token, &value) || value > UINT32_MAX) return false;
+    *out = (uint32_t)value;
+    advance(reader);
+    return true;
+}
+
+static const char *take_name(outline_reader *reader) {
+    ptx_token name = reader->token;
+    advance(reader);
+    return arena_string(&reader->outline->memory, name.start, name.length);
+}
+
+static bool at_opening(const outline_reader *reader) {
+    return reader->token.kind == TOKEN_SYMBOL && strchr("({", *reader->token.start);
+}
+
+/* Passes one token, or a whole bracketed group. */
+static void skip(outline_reader *reader) {
+    size_t depth = 0;
+    do {
+        if (at_opening(reader)) depth++;
+        if (depth > 0 && (at(reader, ")") || at(reader, "}"))) depth--;
+        advance(reader);
+    } while (depth > 0 && reader->token.kind != TOKEN_END);
+}
+
+/* The directives between `.param` and the name. Returns the type, and scales *count. */
+static ptx_type read_param_type(outline_reader *reader, uint32_t *count) {
+    ptx_type type = PTX_NO_TYPE;
+    while (reader->token.kind == TOKEN_DIRECTIVE) {
+        if (at(reader, ".v2") || at(reader, ".v4")) *count = at(reader, ".v2") ? 2 : 4;
+        if (!type) type = ptx_type_named(reader->token.start + 1, reader->token.length - 1);
+        advance(reader);
+        if (reader->token.kind == TOKEN_NUMBER) advance(reader); /* of an .align */
+    }
+    return type;
+}
+
+static uint32_t param_kind(ptx_type type) {
+    if (ptx_types[type].elements > 1) return CUDRV_PARAM_BYTES;
+    if (ptx_is_float(type)) return CUDRV_PARAM_FLOAT;
+    return ptx_is_integer(type) ? CUDRV_PARAM_INT : CUDRV_PARAM_BYTES;
+}
+
+static bool read_param(outline_reader *reader, ptx_signature *kernel) {
+    if (!accept(reader, ".param")) return false;
+    uint32_t count = 1;
+    ptx_type type = read_param_type(reader, &count);
+    if (ptx_bits(type) < 8 || reader->token.kind != TOKEN_NAME) return false;
+
+    ptx_param param = {take_name(reader), ptx_types[type].name, param_kind(type), 0};
+    if (count > 1 || at(reader, "[")) param.kind = CUDRV_PARAM_BYTES;
+    uint64_t size = (uint64_t)count * ptx_bits(type) / 8;
+    while (accept(reader, "[")) {
+        if (!accept_count(reader, &count) || !accept(reader, "]")) return false;
+        size *= count;
+        if (size > UINT32_MAX) return false;
+    }
+    param.size = (uint32_t)size;
+    LIST_ADD(&reader->outline->memory, kernel->params, param);
+    return true;
+}
+
+static bool read_params(outline_reader *reader, ptx_signature *kernel) {
+    if (!accept(reader, "(") || accept(reader, ")")) return true;
+    do {
+        if (!read_param(reader, kernel)) return false;
+    } while (accept(reader, ","));
+    return accept(reader, ")");
+}
+
+static void read_extents(outline_reader *reader, uint32_t extents[3]) {
+    extents[0] = extents[1] = extents[2] = 1;
+    for (int axis = 0; axis < 3 && accept_count(reader, &extents[axis]); axis++)
+        accept(reader, ",");
+}
+
+static void read_kernel(outline_reader *reader) {
+    while (reader->token.kind == TOKEN_DIRECTIVE || at_opening(reader)) skip(reader);
+    if (reader->token.kind != TOKEN_NAME) return;
+    ptx_signature kernel = {.line = reader->token.line};
+    kernel.name = take_name(reader);
+    kernel.readable = read_params(reader, &kernel);
+
+    while (reader->token.kind != TOKEN_END && !at(reader, "{") && !at(reader, ";")) {
+        if (accept(reader, ".maxntid")) {
+            read_extents(reader, kernel.bounds.maximum);
+        } else if (accept(reader, ".reqntid")) {
+            read_extents(reader, kernel.bounds.required);
+        } else if (accept(reader, ".pragma")) {
+            while (reader->token.kind != TOKEN_END && !accept(reader, ";")) advance(reader);
+        } else {
+            advance(reader);
+        }
+    }
+    if (at(reader, "{")) LIST_ADD(&reader->outline->memory, reader->outline->kernels, kernel);
+}
+
+static void read_globals(outline_reader *reader) {
+    bool name_is_next = true;
+    while (reader->token.kind != TOKEN_END && !at(reader, ";")) {
+        if (name_is_next && reader->token.kind == TOKEN_NAME) {
+            const char *name = take_name(reader);
+            LIST_ADD(&reader->outline->memory, reader->outline->globals, name);
+            name_is_next = false;
+        } else {
+            name_is_next |= at(reader, ",");
+            skip(reader);
+        }
+    }
+}
+
+static void read_version(outline_reader *reader) {
+    reader->outline->version = token_version(&reader->token);
+    reader->outline->version_offset = (size_t)(reader->token.start - reader->text);
+    reader->outline->version_length = reader->token.length;
+}
+
+static void read_module(void *state) {
+    outline_reader *reader = state;
+    advance(reader);
+    if (accept(reader, ".version")) read_version(reader);
+    while (reader->token.kind != TOKEN_END) {
+        if (accept(reader, ".entry")) {
+            read_kernel(reader);
+        } else if (accept(reader, ".global") || accept(reader, ".const")) {
+            read_globals(reader);
+        } else {
+            skip(reader);
+        }
+    }
+}
+
+cudrv_status ptx_outline_read(const char *text, ptx_outline *out, cudrv_error *error) {
+    escape_route escape;
+    *out = (ptx_outline){.memory.escape = &escape};
+    outline_reader reader = {.text = text, .lexer = lexer_over(text), .outline = out};
+    cudrv_status status = arena_run(&escape, read_module, &reader, error);
+    out->memory.escape = NULL;
+    if (status != CUDRV_OK) ptx_outline_free(out);
+    return status;
+}
+
+void ptx_outline_free(ptx_outline *outline) {
+    arena_free(&outline->memory);
+    *outline = (ptx_outline){0};
+}
