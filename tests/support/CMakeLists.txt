@@ -1,0 +1,4 @@
+# Tests name it under LIBRARIES, and include "support/support.h". It is linked to no
+# particular build of the library, so that each test can choose its own.
+add_library(cudrv_test_support STATIC assertions.c device.c files.c runner.c)
+target_link_libraries(cudrv_test_support PUBLIC cudrv_test_settings)

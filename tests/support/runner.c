@@ -1,0 +1,99 @@
+#include "support/support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef _WIN32
+#include <process.h>
+#else
+#include <spawn.h>
+#include <sys/wait.h>
+extern char **environ;
+#endif
+
+enum { EXIT_SKIPPED = 77 };
+
+static char *program;
+static CMUnitTestFunction only_test;
+static bool only_test_returned;
+
+#ifdef _WIN32
+
+void set_variable(const char *name, const char *value) {
+    assert_int_equal(_putenv_s(name, value ? value : ""), 0);
+}
+
+static int run_again(char *test_name) {
+    char quoted[4096]; /* the arguments are joined into one command line */
+    snprintf(quoted, sizeof quoted, "\"%s\"", program);
+    return (int)_spawnl(_P_WAIT, program, quoted, test_name, NULL);
+}
+
+#else
+
+void set_variable(const char *name, const char *value) {
+    assert_int_equal(value ? setenv(name, value, 1) : unsetenv(name), 0);
+}
+
+static int run_again(char *test_name) {
+    char *arguments[] = {program, test_name, NULL};
+    pid_t child;
+    int status;
+    assert_int_equal(posix_spawnp(&child, program, NULL, NULL, arguments, environ), 0);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+#endif
+
+int in_own_process(void **state) {
+    (void)state;
+    return 0;
+}
+
+static void delegate_to_new_process(void **test_name) {
+    fflush(NULL);
+    int status = run_again(*test_name);
+    if (status == EXIT_SKIPPED) skip();
+    assert_int_equal(status, EXIT_SUCCESS);
+}
+
+/* cmocka counts a skip as a pass, but a skipped test does not return. */
+static void run_only_test(void **state) {
+    only_test(state);
+    only_test_returned = true;
+}
+
+static int run_named(const struct CMUnitTest *tests, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(tests[i].name, name) != 0) continue;
+        struct CMUnitTest chosen[] = {tests[i]};
+        only_test = chosen[0].test_func;
+        chosen[0].test_func = run_only_test;
+        if (cmocka_run_group_tests(chosen, NULL, NULL) != 0) return EXIT_FAILURE;
+        return only_test_returned ? EXIT_SUCCESS : EXIT_SKIPPED;
+    }
+    print_error("there is no test named %s\n", name);
+    return EXIT_FAILURE;
+}
+
+static int run_all(const struct CMUnitTest *tests, size_t count) {
+    struct CMUnitTest *plan = calloc(count, sizeof *plan);
+    if (!plan) return EXIT_FAILURE;
+    for (size_t i = 0; i < count; i++) {
+        struct CMUnitTest delegate = {.name = tests[i].name,
+                                      .test_func = delegate_to_new_process,
+                                      .initial_state = (void *)tests[i].name};
+        plan[i] = tests[i].setup_func == in_own_process ? delegate : tests[i];
+    }
+    int failures = _cmocka_run_group_tests(program, plan, count, NULL, NULL);
+    free(plan);
+    return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int run_test_list(const struct CMUnitTest *tests, size_t count, int argc, char **argv) {
+    program = argv[0];
+    int status = argc > 1 ? run_named(tests, count, argv[1]) : run_all(tests, count);
+    close_shared_context();
+    return status;
+}
