@@ -10,6 +10,7 @@ project(cudrv VERSION ${version} LANGUAGES C
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 
 option(CUDRV_CPU "Build the CPU device" ON)
+option(CUDRV_INSTALL "Add install rules" ${top_level})
 option(CUDRV_WERROR "Treat compiler warnings as errors" OFF)
 set(CUDRV_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -22,7 +23,17 @@ if(top_level)
 endif()
 
 include(cmake/CompilerFlags.cmake)
+include(cmake/Objects.cmake)
 include(cmake/Libraries.cmake)
+include(cmake/EmbedPtx.cmake)
+
+if(top_level AND EXISTS ${PROJECT_SOURCE_DIR}/src/cli/CMakeLists.txt)
+    add_subdirectory(src/cli)
+    add_subdirectory(examples/vecadd)
+endif()
+if(CUDRV_INSTALL)
+    include(cmake/Install.cmake)
+endif()
 
 if(top_level AND CUDRV_CPU AND EXISTS ${PROJECT_SOURCE_DIR}/src/cpu/device/stand_in/CMakeLists.txt)
     add_subdirectory(src/cpu/device/stand_in)

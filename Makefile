@@ -1,25 +1,56 @@
-# Everyday commands. CMake does the work; docs/building.md has its options.
+# Everyday commands; docs/building.md describes them. CMake does the work.
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-CMAKE_FLAGS ?=
-CTEST_FLAGS ?=
+MAKEFLAGS += --no-print-directory
 
 configure = cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 ctest = cd $(BUILD) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS)
-MAKEFLAGS += --no-print-directory
 
-.PHONY: all test test-gpu clean
+.PHONY: all run tests test test-gpu test-packaging bench kernels lint format clean
+.NOTPARALLEL:
 
 all:
 	$(configure)
 	$(build)
 
-test: all
+run:
+	$(configure)
+	$(build) --target vecadd
+	$(BUILD)/examples/vecadd/vecadd
+
+tests:
+	$(configure) -DBUILD_TESTING=ON -DCUDRV_GET_CMOCKA=ON
+	$(build)
+
+test: tests
 	$(ctest) --parallel $(JOBS)
 
-test-gpu: all
+test-gpu: tests
 	$(ctest) -C gpu -L gpu
+
+test-packaging: tests
+	$(ctest) -C packaging -L packaging --parallel $(JOBS)
+
+bench:
+	$(configure)
+	$(build) --target cudrv
+	tools=$$(tests/nvidia/get_tools.sh pocl) && \
+	tests/bench/run_speed.py --library $(BUILD)/libcudrv.so --pocl "$$tools/pocl" $(BENCH_FLAGS)
+
+kernels:
+	nvcc=$${NVCC:-$$(tests/nvidia/get_tools.sh cuda12)/cuda12/bin/nvcc} && \
+	for source in kernels/*.cu; do \
+	    "$$nvcc" -ptx -arch=sm_52 "$$source" -o "$${source%.cu}.ptx" || exit; \
+	done
+
+lint:
+	tools=$$(tests/nvidia/get_tools.sh cuda13 driver) && \
+	$(configure) -DBUILD_TESTING=ON -DCUDRV_GET_CMOCKA=ON -DCUDRV_NVIDIA_TOOLS="$$tools"
+	.ci/lint $(BUILD)
+
+format:
+	.ci/lint --format
 
 clean:
 	rm -rf $(BUILD)

@@ -1,85 +1,49 @@
-# The library's sources are compiled once, into cudrv_objects. From those come
-#   cudrv           the shared library
-#   cudrv_internal  a plain archive with every internal name and src/ on the include path,
-#                   for unit tests and the stand-in driver; it is not installed
+# The two libraries that users link: cudrv::cudrv and cudrv::static.
 
-function(cudrv_sources_in out)
-    list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
-    file(GLOB found CONFIGURE_DEPENDS ${ARGN})
-    set(${out} ${found} PARENT_SCOPE)
-endfunction()
-
-cudrv_sources_in(sources base driver api)
-if(WIN32)
-    list(FILTER sources EXCLUDE REGEX "_posix\\.c$")
-else()
-    list(FILTER sources EXCLUDE REGEX "_windows\\.c$")
-endif()
-
-cudrv_sources_in(ptx_sources ptx)
-set(cpu_sources "")
-if(CUDRV_CPU)
-    cudrv_sources_in(cpu_sources cpu/ir cpu/compile cpu/interpret cpu/device)
-else()
-    # A GPU's driver is the judge of PTX, so only the kernels' signatures are read.
-    list(FILTER ptx_sources INCLUDE REGEX "/(clean|outline|lexer|types)\\.c$")
-endif()
-
-# Code in *_avx2.c is called only once the processor is known to have AVX2 and FMA.
-# The compiler is asked, since CMAKE_SYSTEM_PROCESSOR does not know of -m32.
-include(CheckCSourceCompiles)
-check_c_source_compiles("
-    #if !defined(__x86_64__) && !defined(_M_X64)
-    #error
-    #endif
-    int main(void) { return 0; }" CUDRV_X86_64)
-foreach(source IN LISTS cpu_sources)
-    set(options "")
-    if(NOT MSVC)
-        list(APPEND options $<$<OR:$<CONFIG:Release>,$<CONFIG:RelWithDebInfo>,$<CONFIG:>>:-O3>)
-    endif()
-    if(CUDRV_X86_64 AND source MATCHES "_avx2\\.c$")
-        if(MSVC)
-            list(APPEND options /arch:AVX2)
-        else()
-            list(APPEND options -mavx2 -mfma)
-        endif()
-    endif()
-    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}")
-endforeach()
-
-set(THREADS_PREFER_PTHREAD_FLAG ON)
-find_package(Threads REQUIRED)
-set(system_libraries ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS})
-if(UNIX)
-    list(APPEND system_libraries m)
-endif()
-
-add_library(cudrv_internal_headers INTERFACE)
-target_include_directories(cudrv_internal_headers INTERFACE
-                           ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(cudrv_internal_headers INTERFACE CUDRV_CPU=$<BOOL:${CUDRV_CPU}>)
-
-add_library(cudrv_objects OBJECT ${sources} ${ptx_sources} ${cpu_sources})
-target_link_libraries(cudrv_objects PRIVATE cudrv_internal_headers Threads::Threads)
-set_target_properties(cudrv_objects PROPERTIES
-                      POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-if(sanitized)
-    target_compile_definitions(cudrv_objects PRIVATE CUDRV_CHECKED_ARENAS)
-endif()
-if(WIN32)
-    target_compile_definitions(cudrv_objects PRIVATE CUDRV_BUILDING_DLL)
-endif()
-
-add_library(cudrv_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:cudrv_objects>)
-target_link_libraries(cudrv_internal PUBLIC cudrv_internal_headers ${system_libraries})
+string(COMPARE EQUAL "${CMAKE_EXECUTABLE_FORMAT}" ELF elf)
 
 add_library(cudrv SHARED $<TARGET_OBJECTS:cudrv_objects>)
-add_library(cudrv::cudrv ALIAS cudrv)
-target_include_directories(cudrv PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(cudrv PRIVATE ${system_libraries})
-set_target_properties(cudrv PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-if(UNIX AND NOT APPLE)
+set_target_properties(cudrv PROPERTIES
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(elf)
     # Worker threads and the driver outlive any dlclose.
     target_link_options(cudrv PRIVATE LINKER:-z,nodelete)
+elseif(WIN32)
+    set_target_properties(cudrv PROPERTIES PREFIX "")
 endif()
+
+# Hidden visibility does nothing in an archive, where a name such as `fail` would clash with
+# a user's. So the objects are joined into one, whose hidden names can then be made local.
+set(static_objects $<TARGET_OBJECTS:cudrv_objects>)
+if(elf AND CMAKE_OBJCOPY)
+    set(static_objects ${PROJECT_BINARY_DIR}/cudrv.o)
+    separate_arguments(machine_flags NATIVE_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+    list(FILTER machine_flags EXCLUDE REGEX "^(-Wl,|-f|--coverage|-pie|-static)") # a final link's
+    if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILE_OPTIONS_TARGET)
+        list(APPEND machine_flags ${CMAKE_C_COMPILE_OPTIONS_TARGET}${CMAKE_C_COMPILER_TARGET})
+    endif()
+    # Section groups go too, or a user's link could drop one that is now named only locally.
+    add_custom_command(OUTPUT ${static_objects}
+        COMMAND ${CMAKE_C_COMPILER} ${machine_flags} -r -nostdlib -o cudrv-joined.o
+                $<TARGET_OBJECTS:cudrv_objects>
+        COMMAND ${CMAKE_OBJCOPY} --localize-hidden --remove-section=.group
+                cudrv-joined.o ${static_objects}
+        DEPENDS cudrv_objects $<TARGET_OBJECTS:cudrv_objects>
+        COMMAND_EXPAND_LISTS VERBATIM)
+    # objcopy cannot rename what is still the compiler's intermediate code.
+    target_compile_options(cudrv_objects PRIVATE -fno-lto)
+endif()
+
+add_library(cudrv_static STATIC ${static_objects})
+set_target_properties(cudrv_static PROPERTIES EXPORT_NAME static LINKER_LANGUAGE C)
+if(NOT MSVC) # there cudrv.lib is the import library
+    set_target_properties(cudrv_static PROPERTIES OUTPUT_NAME cudrv)
+endif()
+
+foreach(library cudrv cudrv_static)
+    target_include_directories(${library} INTERFACE
+                               $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(${library} PRIVATE ${system_libraries})
+endforeach()
+add_library(cudrv::cudrv ALIAS cudrv)
+add_library(cudrv::static ALIAS cudrv_static)

@@ -1,0 +1,74 @@
+# The library's sources, compiled once into cudrv_objects. cudrv_internal is a plain archive
+# of them, with every internal name and with src/ on the include path, for the unit tests and
+# the stand-in driver.
+
+function(cudrv_sources_in out)
+    list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
+    file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+    set(${out} ${found} PARENT_SCOPE)
+endfunction()
+
+cudrv_sources_in(sources base driver api)
+if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "_posix\\.c$")
+else()
+    list(FILTER sources EXCLUDE REGEX "_windows\\.c$")
+endif()
+
+cudrv_sources_in(ptx_sources ptx)
+set(cpu_sources "")
+if(CUDRV_CPU)
+    cudrv_sources_in(cpu_sources cpu/ir cpu/compile cpu/interpret cpu/device)
+else()
+    # A GPU's driver is the judge of PTX, so only the kernels' signatures are read.
+    list(FILTER ptx_sources INCLUDE REGEX "/(clean|outline|lexer|types)\\.c$")
+endif()
+
+# Code in *_avx2.c is called only once the processor is known to have AVX2 and FMA.
+# The compiler is asked, since CMAKE_SYSTEM_PROCESSOR does not know of -m32.
+include(CheckCSourceCompiles)
+check_c_source_compiles("
+    #if !defined(__x86_64__) && !defined(_M_X64)
+    #error
+    #endif
+    int main(void) { return 0; }" CUDRV_X86_64)
+foreach(source IN LISTS cpu_sources)
+    set(options "")
+    if(NOT MSVC)
+        list(APPEND options $<$<OR:$<CONFIG:Release>,$<CONFIG:RelWithDebInfo>,$<CONFIG:>>:-O3>)
+    endif()
+    if(CUDRV_X86_64 AND source MATCHES "_avx2\\.c$")
+        if(MSVC)
+            list(APPEND options /arch:AVX2)
+        else()
+            list(APPEND options -mavx2 -mfma)
+        endif()
+    endif()
+    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}")
+endforeach()
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+set(system_libraries ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS})
+if(UNIX)
+    list(APPEND system_libraries m)
+endif()
+
+add_library(cudrv_internal_headers INTERFACE)
+target_include_directories(cudrv_internal_headers INTERFACE
+                           ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(cudrv_internal_headers INTERFACE CUDRV_CPU=$<BOOL:${CUDRV_CPU}>)
+
+add_library(cudrv_objects OBJECT ${sources} ${ptx_sources} ${cpu_sources})
+target_link_libraries(cudrv_objects PRIVATE cudrv_internal_headers Threads::Threads)
+set_target_properties(cudrv_objects PROPERTIES
+                      POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+if(sanitized)
+    target_compile_definitions(cudrv_objects PRIVATE CUDRV_CHECKED_ARENAS)
+endif()
+if(WIN32)
+    target_compile_definitions(cudrv_objects PRIVATE CUDRV_BUILDING_DLL)
+endif()
+
+add_library(cudrv_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:cudrv_objects>)
+target_link_libraries(cudrv_internal PUBLIC cudrv_internal_headers ${system_libraries})

@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs outside programs from conda-forge with micromamba, and prints the folder that
+# holds them. None is a dependency of the library.
+#
+# usage: get_tools.sh NAME...
+#   cuda13  cuda.h, ptxas and the toolkit's stub library, for the tests
+#   driver  NVIDIA's real libcuda.so.1, which loads without a GPU, for the tests
+#   cuda12  an nvcc that still builds for sm_52, for `make kernels`
+#   pocl    PoCL, the peer in `make bench`
+set -eu
+root=${CUDRV_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/cudrv-tools}
+
+# provide NAME FILE PACKAGE...: installs the packages as NAME, unless that already has FILE.
+provide() {
+    prefix=$root/$1
+    if [ -e "$prefix/$2" ]; then return; fi
+    shift 2
+    if ! command -v micromamba >/dev/null; then
+        echo "$0: micromamba is needed to install $*" >&2
+        exit 1
+    fi
+    micromamba create -q -y -p "$prefix" -c conda-forge "$@" >&2
+}
+
+for name; do
+    case $name in
+    cuda13)
+        provide cuda13 bin/ptxas cuda-version=13.0 cuda-nvcc-tools cuda-driver-dev \
+            cuda-cudart-dev_linux-64
+        ;;
+    driver) provide driver cuda-compat/libcuda.so.1 --no-deps cuda-compat-impl ;;
+    cuda12) provide cuda12 bin/nvcc cuda-version=12.2 cuda-nvcc-impl cuda-cudart-dev cuda-cccl ;;
+    pocl) provide pocl lib/libOpenCL.so.1 pocl=7.1 ocl-icd ;;
+    *)
+        echo "$0: no tool is called $name" >&2
+        exit 2
+        ;;
+    esac
+done
+echo "$root"
