@@ -22,5 +22,7 @@ typedef unsigned CUjit_option;
 
 #define X(name, value, ...) name = (value),
 enum { CUDA_RESULTS(X) };
+#undef X
+#define X(name, value) name = (value),
 enum { CUDA_CONSTANTS(X) };
 #undef X

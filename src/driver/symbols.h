@@ -21,12 +21,12 @@
     X(REQUIRED, cuDeviceTotalMem, _v2, 3020, (size_t *bytes, CUdevice device)) \
     X(REQUIRED, cuDevicePrimaryCtxRetain, , 7000, (CUcontext *context, CUdevice device)) \
     X(REQUIRED, cuDevicePrimaryCtxRelease, _v2, 11000, (CUdevice device)) \
-    X(REQUIRED, cuCtxGetCurrent, , 4000, (CUcontext *context)) \
+    X(OPTIONAL, cuCtxGetCurrent, , 4000, (CUcontext *context)) \
     X(REQUIRED, cuCtxPushCurrent, _v2, 4000, (CUcontext context)) \
     X(REQUIRED, cuCtxPopCurrent, _v2, 4000, (CUcontext *context)) \
     X(REQUIRED, cuMemAlloc, _v2, 3020, (CUdeviceptr *address, size_t size)) \
     X(REQUIRED, cuMemFree, _v2, 3020, (CUdeviceptr address)) \
-    X(REQUIRED, cuMemGetInfo, _v2, 3020, (size_t *available, size_t *total)) \
+    X(OPTIONAL, cuMemGetInfo, _v2, 3020, (size_t *available, size_t *total)) \
     X(REQUIRED, cuMemcpyHtoDAsync, _v2, 3020, (CUdeviceptr target, const void *source, size_t size, CUstream stream)) \
     X(REQUIRED, cuMemcpyDtoHAsync, _v2, 3020, (void *target, CUdeviceptr source, size_t size, CUstream stream)) \
     X(REQUIRED, cuModuleLoadData, , 2000, (CUmodule *module, const void *image)) \
@@ -35,7 +35,7 @@
     X(REQUIRED, cuModuleGetFunction, , 2000, (CUfunction *function, CUmodule module, const char *name)) \
     X(REQUIRED, cuModuleGetGlobal, _v2, 3020, (CUdeviceptr *address, size_t *size, CUmodule module, const char *name)) \
     X(REQUIRED, cuFuncGetAttribute, , 2020, (int *value, CUfunction_attribute attribute, CUfunction function)) \
-    X(REQUIRED, cuFuncSetAttribute, , 9000, (CUfunction function, CUfunction_attribute attribute, int value)) \
+    X(OPTIONAL, cuFuncSetAttribute, , 9000, (CUfunction function, CUfunction_attribute attribute, int value)) \
     X(REQUIRED, cuLaunchKernel, , 4000, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params, void **extra)) \
     X(REQUIRED, cuStreamCreate, , 2000, (CUstream *stream, unsigned flags)) \
     X(REQUIRED, cuStreamQuery, , 2000, (CUstream stream)) \

@@ -1,0 +1,112 @@
+#include "driver/search.h"
+
+#include "base/numbers.h"
+#include "base/os.h"
+
+#define PATH_VARIABLE "CUDRV_DRIVER_PATH"
+
+/* The first is left to the system's own search. */
+static const char *const places[] = {
+#ifdef _WIN32
+    "nvcuda.dll",
+#else
+    "libcuda.so.1",
+#ifdef __aarch64__
+    "/usr/lib/aarch64-linux-gnu/libcuda.so.1",
+    "/usr/lib/aarch64-linux-gnu/tegra/libcuda.so.1", /* Jetson */
+    "/usr/lib/aarch64-linux-gnu/nvidia/libcuda.so.1",
+#else
+    "/usr/lib/x86_64-linux-gnu/libcuda.so.1",
+#endif
+    "/usr/lib64/libcuda.so.1",
+    "/usr/lib/wsl/lib/libcuda.so.1",
+    "/run/opengl-driver/lib/libcuda.so.1",  /* NixOS */
+    "/usr/local/nvidia/lib64/libcuda.so.1", /* containers, as on GKE */
+#endif
+};
+_Static_assert(COUNT_OF(places) <= MOST_CANDIDATES, "each place needs a record");
+
+static driver_search search;
+
+static void record_candidate(const char *name, const probe_report *report) {
+    cudrv_driver_candidate *candidate = &search.candidates[search.candidate_count++];
+    candidate->status = report->status;
+    candidate->driver_result = (int32_t)report->result;
+    candidate->driver_version = report->version;
+    text_buffer path = text_over(candidate->path, sizeof candidate->path);
+    text_add(&path, "%s", name);
+    text_buffer finding = text_over(candidate->finding, sizeof candidate->finding);
+    text_add(&finding, "%s", report->finding);
+    if (strcmp(report->file, candidate->path) != 0) text_add(&finding, ", at %s", report->file);
+}
+
+static void try_place(const char *name, bool bare) {
+    probe_report report;
+    probe_library(name, bare, &report);
+    if (search.candidate_count == 0 || report.verdict > search.best.verdict) search.best = report;
+    record_candidate(name, &report);
+}
+
+static void blame_best(const char *origin, const char *advice) {
+    const probe_report *best = &search.best;
+    fail(&search.failure, best->status, "%s: %s%s. %s", best->file, best->finding, origin, advice);
+    search.failure.driver_result = (int32_t)best->result;
+}
+
+static void try_chosen_file(const char *path) {
+    try_place(path, false);
+    if (search.best.status == CUDRV_OK) return;
+    blame_best("; " PATH_VARIABLE " names this file",
+               search.best.verdict >= FOUND_OLD_DRIVER
+                   ? search.best.advice
+                   : "Set it to the path of NVIDIA's driver library, or unset it to search.");
+}
+
+/* A real driver ends the search even if it does not start. It stays loaded, and a second one
+ * beside it would pick up the first one's companion libraries. */
+static void try_usual_places(void) {
+    for (size_t i = 0; i < COUNT_OF(places) && search.best.verdict != FOUND_DRIVER; i++)
+        try_place(places[i], i == 0);
+    if (search.best.status == CUDRV_OK) return;
+    if (search.best.verdict != FOUND_NOTHING) {
+        blame_best("", search.best.advice);
+        return;
+    }
+    fail(&search.failure, CUDRV_ERR_NO_DRIVER,
+         "no NVIDIA driver: %s was not found in any usual place. %s " PATH_VARIABLE
+         " can name one that is elsewhere.",
+         places[0], search.best.advice);
+}
+
+static void run_search(void) {
+    /* Not yet zero in a child that was forked while another thread searched. */
+    memset(&search, 0, sizeof search);
+    search.fork_generation = os_fork_generation();
+
+    /* The prefix keeps the system from searching for a name that has no folder. */
+    char relative[2 + 4096] = "./";
+    char *path = relative + 2;
+    if (os_getenv(PATH_VARIABLE, path, sizeof relative - 2) == 0)
+        try_usual_places();
+    else
+        try_chosen_file(strpbrk(path, "/\\") ? path : relative);
+}
+
+const driver_search *search_for_driver(void) {
+    static os_once_flag searched = OS_ONCE_INIT;
+    os_once(&searched, run_search);
+    return &search;
+}
+
+cudrv_status usable_driver(const probe_report **out, cudrv_error *error) {
+    *out = &search_for_driver()->best;
+    if (search.failure.status != CUDRV_OK) {
+        if (error) *error = search.failure;
+        return search.failure.status;
+    }
+    if (search.fork_generation == os_fork_generation()) return CUDRV_OK;
+    return fail(error, CUDRV_ERR_DRIVER,
+                "a GPU cannot be used after fork: the parent process had already started %s. "
+                "Fork before the first call that needs the driver, or exec.",
+                search.best.file);
+}
