@@ -1,0 +1,40 @@
+/* Frees destroyed buffers and modules once the work that was queued before them is done.
+ *
+ * An object is retired when the last call lets go of it, so after any launch that uses it has
+ * been queued. Retired objects are counted, and freed in order: whoever reads the count and
+ * then sees the stream catch up may free that many. */
+#pragma once
+
+#include "api/object.h"
+#include "base/os.h"
+#include "driver/table.h"
+
+#include <stdatomic.h>
+
+typedef struct {
+    object *first, *last; /* under the context's lock */
+    _Atomic uint64_t retired, disposed;
+    _Atomic uint64_t weight; /* of all that waits */
+
+    os_mutex disposing; /* held while freeing, and over the two below; never across a wait */
+    CUevent fence;
+    uint64_t fenced; /* how many had been retired when the fence was recorded */
+} collector;
+
+/* A `finish` for an object that queued work may still use. */
+void collector_retire(object *self);
+
+/* Frees what is retired if the stream has nothing left to do. Never waits. */
+void collect_if_idle(context *self);
+
+/* The rest need the context to be current. */
+
+/* Frees the objects that had been retired when `retired` read `count`. */
+void collect_through(context *self, uint64_t count);
+
+/* Frees what is ready. Waits for the stream only if much of the device's memory is held up. */
+CUresult collect_before_allocating(context *self);
+
+/* After an allocation has failed: frees all that this context holds up, waiting if it must, and
+ * what other contexts on the device have ready. */
+CUresult collect_everything(context *self);

@@ -1,0 +1,156 @@
+#include "api/device.h"
+
+#include "api/object.h"
+#include "base/numbers.h"
+#include "driver/result.h"
+#include "driver/search.h"
+
+#if CUDRV_CPU
+#include "cpu/device/provider.h"
+#endif
+
+cudrv_status device_fail(const device *self, CUresult result, const char *doing,
+                         cudrv_error *error) {
+    cudrv_status status = result_fail(self->driver, result, doing, error);
+    if (self->extras) {
+        error_add(error, " on the CPU device");
+        return status;
+    }
+    error_add(error, " on GPU %d with %s", self->ordinal, search_for_driver()->best.file);
+    if (status == CUDRV_ERR_KERNEL_FAULT)
+        error_add(error, ". Every context on this GPU is lost, and only a new process can use it "
+                         "again. Running the kernel on the CPU device shows where it goes wrong.");
+    return status;
+}
+
+static cudrv_status start_cpu(device *out, cudrv_error *error) {
+#if CUDRV_CPU
+    out->driver = &cpu_table;
+    out->extras = &cpu_extras;
+    CUresult result = cpu_table.cuInit(0);
+    if (result == CUDA_SUCCESS) return CUDRV_OK;
+    char words[512];
+    text_buffer reason = text_over(words, sizeof words);
+    cpu_extras.explain_settings(&reason);
+    if (reason.length == 0) return device_fail(out, result, "starting", error);
+    return fail(error, CUDRV_ERR_INVALID_ARGUMENT, "%s", words);
+#else
+    (void)out;
+    return fail(error, CUDRV_ERR_UNSUPPORTED,
+                "this build of cudrv has no CPU device; build it with -DCUDRV_CPU=ON");
+#endif
+}
+
+static cudrv_status start_gpu(device *out, cudrv_error *error) {
+    const probe_report *found;
+    cudrv_status status = usable_driver(&found, error);
+    if (status != CUDRV_OK) return status;
+    out->driver = &found->table;
+    if (out->ordinal < found->device_count) return CUDRV_OK;
+    return fail(error, CUDRV_ERR_NO_DEVICE,
+                "there is no device %d: %s finds %d GPU%s, numbered from 0", out->ordinal,
+                found->file, found->device_count, found->device_count == 1 ? "" : "s");
+}
+
+cudrv_status device_find(int32_t ordinal, device *out, cudrv_error *error) {
+    *out = (device){.ordinal = ordinal};
+    if (ordinal < CUDRV_DEVICE_CPU)
+        return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+                    "%d is not a device: use CUDRV_DEVICE_CPU (-1), or 0 and up for a GPU",
+                    ordinal);
+    cudrv_status status =
+        ordinal == CUDRV_DEVICE_CPU ? start_cpu(out, error) : start_gpu(out, error);
+    if (status != CUDRV_OK) return status;
+    CUresult result = out->driver->cuDeviceGet(&out->handle, MAX(ordinal, 0));
+    return result == CUDA_SUCCESS ? CUDRV_OK : device_fail(out, result, "starting", error);
+}
+
+CUresult device_read_limits(const device *self, device_limits *out) {
+    const struct {
+        CUdevice_attribute attribute;
+        uint32_t *limit;
+    } wanted[] = {
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &out->grid[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &out->grid[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &out->grid[2]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &out->block[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, &out->block[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &out->block[2]},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &out->block_threads},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, &out->shared_bytes},
+    };
+    size_t memory = 0;
+    CUresult result = self->driver->cuDeviceTotalMem(&memory, self->handle);
+    out->memory = memory;
+    for (size_t i = 0; i < COUNT_OF(wanted) && result == CUDA_SUCCESS; i++) {
+        int value = 0;
+        result = self->driver->cuDeviceGetAttribute(&value, wanted[i].attribute, self->handle);
+        *wanted[i].limit = (uint32_t)value;
+    }
+    return result;
+}
+
+cudrv_status cudrv_device_count(int32_t *out, cudrv_error *error) {
+    if (!out) return fail_null(error, "out");
+    const probe_report *found;
+    cudrv_status status = usable_driver(&found, error);
+    *out = status == CUDRV_OK ? found->device_count : 0;
+    return status;
+}
+
+static CUresult describe(const device *self, cudrv_device_info *out) {
+    const driver_table *driver = self->driver;
+    char name[sizeof out->name] = "";
+    size_t memory = 0;
+    int major = 0, minor = 0;
+    CUresult result = driver->cuDeviceGetName(name, sizeof name - 1, self->handle);
+    if (result == CUDA_SUCCESS) result = driver->cuDeviceTotalMem(&memory, self->handle);
+    if (result == CUDA_SUCCESS)
+        result = driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                                              self->handle);
+    if (result == CUDA_SUCCESS)
+        result = driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                                              self->handle);
+    if (result != CUDA_SUCCESS) return result;
+
+    text_buffer text = text_over(out->name, sizeof out->name);
+    text_add(&text, "%s", name);
+    out->total_memory = memory;
+    out->compute_major = major;
+    out->compute_minor = minor;
+    return CUDA_SUCCESS;
+}
+
+cudrv_status cudrv_device_describe(int32_t ordinal, cudrv_device_info *out, cudrv_error *error) {
+    if (!out) return fail_null(error, "out");
+    *out = (cudrv_device_info){0};
+    device found;
+    cudrv_status status = device_find(ordinal, &found, error);
+    if (status != CUDRV_OK) return status;
+    CUresult result = describe(&found, out);
+    return result == CUDA_SUCCESS ? CUDRV_OK
+                                  : device_fail(&found, result, "reading properties", error);
+}
+
+cudrv_status cudrv_device_attribute(int32_t ordinal, int32_t attribute, int32_t *out,
+                                    cudrv_error *error) {
+    if (!out) return fail_null(error, "out");
+    *out = 0;
+    device found;
+    cudrv_status status = device_find(ordinal, &found, error);
+    if (status != CUDRV_OK) return status;
+
+    int value = 0;
+    CUresult result =
+        found.driver->cuDeviceGetAttribute(&value, (CUdevice_attribute)attribute, found.handle);
+    if (result == CUDA_ERROR_INVALID_VALUE) {
+        status = fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+                      "device %d does not know attribute %d; see CUDRV_ATTRIBUTE_* in cudrv.h",
+                      ordinal, attribute);
+        result_blame(error, result);
+        return status;
+    }
+    if (result != CUDA_SUCCESS) return device_fail(&found, result, "reading an attribute", error);
+    *out = value;
+    return CUDRV_OK;
+}

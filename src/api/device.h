@@ -1,0 +1,28 @@
+/* A GPU or the CPU device, behind the same table. */
+#pragma once
+
+#include "driver/table.h"
+
+typedef struct {
+    const driver_table *driver;
+    const driver_extras *extras; /* NULL for a GPU */
+    CUdevice handle;
+    int32_t ordinal; /* as the caller names it */
+} device;
+
+/* What launches and allocations are checked against. */
+typedef struct {
+    uint32_t grid[3], block[3];
+    uint32_t block_threads;
+    uint32_t shared_bytes;
+    uint64_t memory;
+} device_limits;
+
+/* Starts the device's driver if need be. There is nothing to close. */
+cudrv_status device_find(int32_t ordinal, device *out, cudrv_error *error);
+
+CUresult device_read_limits(const device *self, device_limits *out);
+
+/* As result_fail, naming the device. */
+cudrv_status device_fail(const device *self, CUresult result, const char *doing,
+                         cudrv_error *error);

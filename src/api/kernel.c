@@ -1,0 +1,81 @@
+#include "api/kernel.h"
+
+#include "base/numbers.h"
+#include "driver/result.h"
+
+#include <stdlib.h>
+
+static const object_methods kernel_methods = {HANDLE_KERNEL, object_free, NULL};
+
+static cudrv_status fail_unreadable(const ptx_signature *signature, cudrv_error *error) {
+    return fail(error, CUDRV_ERR_UNSUPPORTED,
+                "line %u: a parameter has a form that cudrv cannot read, so it could not check a "
+                "launch of kernel \"%s\"",
+                signature->line, signature->name);
+}
+
+static cudrv_status refuse(context *owner, CUmodule module, const char *name, CUresult result,
+                           cudrv_error *error) {
+    const driver_extras *extras = owner->device.extras;
+    if (!extras || (result != CUDA_ERROR_NOT_SUPPORTED && result != CUDA_ERROR_INVALID_PTX)) {
+        cudrv_status status = context_check(owner, result, "preparing a kernel", error);
+        if (status != CUDRV_ERR_KERNEL_FAULT) error_add(error, " (kernel \"%s\")", name);
+        return status;
+    }
+    char words[sizeof error->message];
+    text_buffer reason = text_over(words, sizeof words);
+    extras->explain_kernel(module, name, &reason);
+    cudrv_status status = fail(error, result_status(result), "%s (kernel \"%s\")", words, name);
+    result_blame(error, result);
+    return status;
+}
+
+cudrv_status kernel_make(context *owner, CUmodule module, const ptx_signature *signature,
+                         object **out, cudrv_error *error) {
+    if (!signature->readable) return fail_unreadable(signature, error);
+    const driver_table *driver = owner->device.driver;
+    CUfunction function;
+    int threads = 0, shared_bytes = 0;
+    /* A driver that loads lazily finishes the kernel here, not during a launch. */
+    CUresult result = driver->cuModuleGetFunction(&function, module, signature->name);
+    if (result == CUDA_SUCCESS)
+        result =
+            driver->cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
+    if (result == CUDA_SUCCESS)
+        result = driver->cuFuncGetAttribute(&shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                                            function);
+    if (result != CUDA_SUCCESS) return refuse(owner, module, signature->name, result, error);
+
+    kernel *self = malloc(sizeof *self);
+    if (!self) return fail_host_memory(error, "a kernel");
+    *self = (kernel){.base = {.methods = &kernel_methods, .context = owner},
+                     .function = function,
+                     .signature = signature,
+                     .most_threads = (uint32_t)threads,
+                     .static_shared_bytes = (uint32_t)shared_bytes};
+    *out = &self->base;
+    return CUDRV_OK;
+}
+
+cudrv_status kernel_list_params(const ptx_signature *signature, cudrv_param *params,
+                                uint32_t capacity, uint32_t *count, cudrv_error *error) {
+    if (!params && capacity != 0) return fail_null(error, "params");
+    if (!signature->readable) return fail_unreadable(signature, error);
+    *count = signature->params.count;
+    for (uint32_t i = 0; i < MIN(capacity, signature->params.count); i++) {
+        const ptx_param *param = &signature->params.items[i];
+        params[i] = (cudrv_param){.kind = param->kind, .size = param->size};
+    }
+    return CUDRV_OK;
+}
+
+cudrv_status cudrv_kernel_params(cudrv_kernel handle, cudrv_param *params, uint32_t capacity,
+                                 uint32_t *count, cudrv_error *error) {
+    if (!count) return fail_null(error, "count");
+    *count = 0;
+    kernel *self = object_acquire(handle.id, HANDLE_KERNEL, error);
+    if (!self) return CUDRV_ERR_INVALID_HANDLE;
+    cudrv_status status = kernel_list_params(self->signature, params, capacity, count, error);
+    object_release(&self->base);
+    return status;
+}

@@ -1,0 +1,134 @@
+#include "api/object.h"
+
+#include "api/context.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const char *const type_names[HANDLE_TYPE_END] = {
+    [HANDLE_CONTEXT] = "context", [HANDLE_BUFFER] = "buffer", [HANDLE_MODULE] = "module",
+    [HANDLE_KERNEL] = "kernel",   [HANDLE_STREAM] = "stream",
+};
+
+cudrv_status fail_null(cudrv_error *error, const char *parameter) {
+    return fail(error, CUDRV_ERR_INVALID_ARGUMENT, "`%s` is a null pointer", parameter);
+}
+
+cudrv_status fail_host_memory(cudrv_error *error, const char *what) {
+    return fail(error, CUDRV_ERR_OUT_OF_MEMORY, "out of host memory for %s", what);
+}
+
+cudrv_status fail_destroyed(cudrv_error *error, handle_type type) {
+    return fail(error, CUDRV_ERR_INVALID_HANDLE,
+                "the %s was destroyed by another thread during this call", type_names[type]);
+}
+
+static void link_child(object *parent, object *child) {
+    handle_retain(parent->slot);
+    child->parent = parent;
+    child->next = parent->children;
+    if (child->next) child->next->previous = child;
+    parent->children = child;
+}
+
+static void unlink_child(object *child) {
+    if (child->next) child->next->previous = child->previous;
+    if (child->previous)
+        child->previous->next = child->next;
+    else
+        child->parent->children = child->next;
+}
+
+static cudrv_status open_handle(object *made, object *parent, uint64_t *id, cudrv_error *error) {
+    if (parent && !handle_is_live(parent->slot))
+        return fail_destroyed(error, parent->methods->type);
+    made->slot = handle_reserve();
+    if (!made->slot) return fail_host_memory(error, "another handle");
+    if (parent) link_child(parent, made);
+    *id = handle_open(made->slot, made->methods->type, made);
+    return CUDRV_OK;
+}
+
+cudrv_status object_publish(object *made, object *parent, uint64_t *id, cudrv_error *error) {
+    os_mutex *lock = &made->context->lock;
+    os_mutex_lock(lock);
+    bool first = *id == 0;
+    cudrv_status status = first ? open_handle(made, parent, id, error) : CUDRV_OK;
+    os_mutex_unlock(lock);
+    if (!first || status != CUDRV_OK) made->methods->finish(made);
+    return status;
+}
+
+cudrv_status object_refuse(uint64_t id, handle_type type, cudrv_error *error) {
+    const cudrv_status status = CUDRV_ERR_INVALID_HANDLE;
+    const char *name = type_names[type];
+    handle_type issued = handle_issued_type(id);
+    if (id == 0) return fail(error, status, "the %s handle is null", name);
+    if (issued == 0)
+        return fail(error, status, "0x%" PRIx64 " is not a %s handle: no call ever returned it", id,
+                    name);
+    if (issued != type)
+        return fail(error, status, "0x%" PRIx64 " is a %s handle, where a %s is needed", id,
+                    type_names[issued], name);
+    return fail(error, status, "the %s 0x%" PRIx64 " was destroyed%s", name, id,
+                type == HANDLE_CONTEXT ? "" : ", by itself or with its owner");
+}
+
+void *object_acquire(uint64_t id, handle_type type, cudrv_error *error) {
+    object *found = handle_acquire(id, type);
+    if (!found) {
+        object_refuse(id, type, error);
+        return NULL;
+    }
+    if (!context_is_inherited(found->context)) return found;
+    handle_release(found->slot); /* never finished here: its locks and threads are the parent's */
+    fail(error, CUDRV_ERR_INVALID_HANDLE,
+         "the %s belongs to the parent process, and cannot be used after fork; open a new context",
+         type_names[type]);
+    return NULL;
+}
+
+void object_release(object *self) {
+    while (self && handle_release(self->slot)) {
+        object *parent = self->parent;
+        self->methods->finish(self);
+        self = parent;
+    }
+}
+
+/* Children die first, so a thread that finds a handle dead finds all below it dead too. */
+static void kill_tree(object *root, object **dead) {
+    while (root->children) kill_tree(root->children, dead);
+    handle_kill(root->slot);
+    if (root->parent) unlink_child(root);
+    root->next = *dead;
+    *dead = root;
+}
+
+cudrv_status object_kill(object *self, cudrv_error *error) {
+    object *dead = NULL;
+    os_mutex_lock(&self->context->lock);
+    if (handle_is_live(self->slot)) kill_tree(self, &dead);
+    os_mutex_unlock(&self->context->lock);
+    if (!dead) return fail_destroyed(error, self->methods->type);
+    while (dead) {
+        object *next = dead->next;
+        object_release(dead);
+        dead = next;
+    }
+    return CUDRV_OK;
+}
+
+cudrv_status object_destroy(object *self, cudrv_error *error) {
+    context *owner = self->context;
+    handle_retain(owner->base.slot);
+    cudrv_status status = object_kill(self, error);
+    object_release(self);
+    collect_if_idle(owner);
+    object_release(&owner->base);
+    return status;
+}
+
+void object_free(object *self) {
+    free(self);
+}

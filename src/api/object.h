@@ -1,0 +1,56 @@
+/* What contexts, buffers, modules and kernels have in common: a handle, and a place in a tree.
+ *
+ * Each object holds a reference to its parent, so a call that has acquired an object can use
+ * everything above it. Destroying only kills handles. An object is finished by whichever
+ * thread drops the last reference to it. */
+#pragma once
+
+#include "api/handle.h"
+#include "base/error.h"
+
+typedef struct context context;
+
+typedef struct {
+    handle_type type;
+    /* Takes over an object that no call can reach any more. */
+    void (*finish)(object *self);
+    /* Where `finish` is collector_retire: frees it, once no queued work can reach it either. */
+    void (*dispose)(object *self);
+} object_methods;
+
+/* The first member of each kind of object. */
+struct object {
+    const object_methods *methods;
+    context *context;
+    uint64_t weight; /* about how many bytes `dispose` gives back */
+    handle_slot *slot;
+    object *parent;
+    object *children, *next, *previous; /* under the context's lock */
+};
+
+/* Gives a new object a handle under `parent`, which is NULL for a context. *id is accessed under
+ * the context's lock; if another thread has set it first, it stands. The object is no longer
+ * the caller's, even after a failure. */
+cudrv_status object_publish(object *made, object *parent, uint64_t *id, cudrv_error *error);
+
+/* Takes a reference, or returns NULL after failing with CUDRV_ERR_INVALID_HANDLE. */
+void *object_acquire(uint64_t id, handle_type type, cudrv_error *error);
+
+/* Fails as object_acquire does, for an id that is known to be unusable. */
+cudrv_status object_refuse(uint64_t id, handle_type type, cudrv_error *error);
+
+void object_release(object *self);
+
+/* Kills the handles of an acquired object and of all below it, or fails if that was done. */
+cudrv_status object_kill(object *self, cudrv_error *error);
+
+/* Kills and releases an acquired child of a context, and collects what is ready. */
+cudrv_status object_destroy(object *self, cudrv_error *error);
+
+/* A `finish` for an object that owns nothing. */
+void object_free(object *self);
+
+/* The failures that any call can meet. */
+cudrv_status fail_null(cudrv_error *error, const char *parameter);
+cudrv_status fail_host_memory(cudrv_error *error, const char *what);
+cudrv_status fail_destroyed(cudrv_error *error, handle_type type);
