@@ -19,12 +19,9 @@ if(MSVC)
     add_compile_options(/fp:precise)
 else()
     add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno)
-    # Linking with fast-math adds start-up code that flushes subnormals in the whole process.
-    string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
-    foreach(flags CMAKE_C_FLAGS CMAKE_C_FLAGS_${build_type})
-        string(REPLACE -Ofast -O3 ${flags} "${${flags}}")
-        string(REGEX REPLACE "-ffast-math|-funsafe-math-optimizations" "" ${flags} "${${flags}}")
-    endforeach()
+    # Linking with fast-math, or with -Ofast as the last level, adds start-up code that flushes
+    # subnormals in the whole process.
+    add_link_options(-fno-fast-math -fno-unsafe-math-optimizations -O2)
 endif()
 
 if(CUDRV_SANITIZE)
