@@ -32,6 +32,7 @@ typedef pthread_t os_thread_handle;
 void os_mutex_init(os_mutex *mutex);
 void os_mutex_destroy(os_mutex *mutex);
 void os_mutex_lock(os_mutex *mutex);
+bool os_mutex_try_lock(os_mutex *mutex);
 void os_mutex_unlock(os_mutex *mutex);
 
 void os_condition_init(os_condition *condition);
@@ -101,6 +102,9 @@ uint32_t os_usable_processors(void);
 
 /* Physical memory in bytes, or the container's limit where that is lower. */
 uint64_t os_usable_memory(void);
+
+/* A hint for fresh memory. Large pages make a big block quicker to fill and to walk. */
+void os_prefer_large_pages(void *start, size_t size);
 
 /* Adds the processor's name as its maker gives it, or else its architecture. */
 void os_processor_name(text_buffer *out);

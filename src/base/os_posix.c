@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,6 +31,10 @@ void os_mutex_destroy(os_mutex *mutex) {
 
 void os_mutex_lock(os_mutex *mutex) {
     pthread_mutex_lock(&mutex->state);
+}
+
+bool os_mutex_try_lock(os_mutex *mutex) {
+    return pthread_mutex_trylock(&mutex->state) == 0;
 }
 
 void os_mutex_unlock(os_mutex *mutex) {
@@ -174,4 +179,11 @@ uint64_t os_usable_memory(void) {
     uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t limit = cgroup_memory_limit("");
     return MIN(physical, limit);
+}
+
+void os_prefer_large_pages(void *start, size_t size) {
+    const size_t large_page = 2 << 20;
+    if (size < 2 * large_page) return;
+    size_t skipped = -(uintptr_t)start % large_page;
+    madvise((char *)start + skipped, (size - skipped) / large_page * large_page, MADV_HUGEPAGE);
 }

@@ -25,6 +25,10 @@ void os_mutex_lock(os_mutex *mutex) {
     AcquireSRWLockExclusive((SRWLOCK *)mutex);
 }
 
+bool os_mutex_try_lock(os_mutex *mutex) {
+    return TryAcquireSRWLockExclusive((SRWLOCK *)mutex);
+}
+
 void os_mutex_unlock(os_mutex *mutex) {
     ReleaseSRWLockExclusive((SRWLOCK *)mutex);
 }
@@ -195,4 +199,9 @@ uint64_t os_usable_memory(void) {
                                              sizeof job, NULL) &&
                    (job.BasicLimitInformation.LimitFlags & JOB_OBJECT_LIMIT_JOB_MEMORY);
     return limited ? MIN(memory.ullTotalPhys, job.JobMemoryLimit) : memory.ullTotalPhys;
+}
+
+/* Windows gives large pages only to privileged programs that lock them in memory. */
+void os_prefer_large_pages(void *start, size_t size) {
+    (void)start, (void)size;
 }

@@ -2,31 +2,25 @@
 
 #include "base/numbers.h"
 
-typedef struct {
-    CUresult result;
-    cudrv_status status;
-    const char *name, *meaning;
-} known_result;
-
 static const known_result known_results[] = {
 #define X(name, value, status, meaning) {name, CUDRV_##status, #name, meaning},
     CUDA_RESULTS(X)
 #undef X
 };
 
-static const known_result *look_up(CUresult result) {
+const known_result *find_known_result(CUresult result) {
     for (size_t i = 0; i < COUNT_OF(known_results); i++)
         if (known_results[i].result == result) return &known_results[i];
     return NULL;
 }
 
 cudrv_status result_status(CUresult result) {
-    const known_result *known = look_up(result);
+    const known_result *known = find_known_result(result);
     return known ? known->status : CUDRV_ERR_DRIVER;
 }
 
 void result_describe(const driver_table *table, CUresult result, text_buffer *out) {
-    const known_result *known = look_up(result);
+    const known_result *known = find_known_result(result);
     const char *name = known ? known->name : NULL;
     const char *meaning = known ? known->meaning : NULL;
     if (!known && table->cuGetErrorName) table->cuGetErrorName(result, &name);

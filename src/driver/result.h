@@ -3,6 +3,15 @@
 
 #include "driver/table.h"
 
+typedef struct {
+    CUresult result;
+    cudrv_status status;
+    const char *name, *meaning;
+} known_result;
+
+/* NULL for a result that is not in our list. */
+const known_result *find_known_result(CUresult result);
+
 cudrv_status result_status(CUresult result);
 
 /* Adds "meaning (NAME, number)". `table` is asked about a result that is not in our list. */

@@ -1,0 +1,54 @@
+#include "cpu/device/address_index.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+static size_t entries_up_to(const address_index *index, uint64_t address) {
+    size_t low = 0, high = index->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (index->entries[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool address_index_add(address_index *index, allocation *item) {
+    if (index->count == index->capacity) {
+        size_t capacity = MAX(2 * index->capacity, 16);
+        index_entry *entries = realloc(index->entries, capacity * sizeof *entries);
+        if (!entries) return false;
+        index->entries = entries;
+        index->capacity = capacity;
+    }
+    /* Another thread may have reserved a later address and got here first. */
+    size_t place = index->count++;
+    for (; place > 0 && index->entries[place - 1].address > item->region.address; place--)
+        index->entries[place] = index->entries[place - 1];
+    index->entries[place] = (index_entry){item->region.address, item};
+    return true;
+}
+
+void address_index_remove(address_index *index, const allocation *item) {
+    index->entries[entries_up_to(index, item->region.address) - 1].item = NULL;
+    if (++index->holes <= index->count / 2) return;
+    size_t kept = 0;
+    for (size_t i = 0; i < index->count; i++)
+        if (index->entries[i].item) index->entries[kept++] = index->entries[i];
+    index->count = kept;
+    index->holes = 0;
+}
+
+allocation *address_index_find(const address_index *index, uint64_t address) {
+    size_t count = entries_up_to(index, address);
+    allocation *item = count ? index->entries[count - 1].item : NULL;
+    return item && address - item->region.address < MAX(item->region.size, 1) ? item : NULL;
+}
+
+void address_index_destroy(address_index *index) {
+    for (size_t i = 0; i < index->count; i++) allocation_destroy(index->entries[i].item);
+    free(index->entries);
+}

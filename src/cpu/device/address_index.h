@@ -1,0 +1,25 @@
+/* Finds allocations by address. As addresses only rise, a sorted array grows at its end; a
+ * removal leaves a hole, and holes are closed once they are half of it. Zeroed, it is empty. */
+#pragma once
+
+#include "cpu/device/allocation.h"
+
+typedef struct {
+    uint64_t address;
+    allocation *item; /* NULL in a hole */
+} index_entry;
+
+typedef struct {
+    index_entry *entries;
+    size_t count, holes, capacity;
+} address_index;
+
+/* Returns false when out of memory. */
+bool address_index_add(address_index *index, allocation *item);
+void address_index_remove(address_index *index, const allocation *item);
+
+/* The allocation that holds the address or, if it is empty, starts there. Else NULL. */
+allocation *address_index_find(const address_index *index, uint64_t address);
+
+/* Destroys the allocations too. */
+void address_index_destroy(address_index *index);

@@ -1,0 +1,53 @@
+#include "cpu/device/allocation.h"
+
+#include "base/numbers.h"
+#include "base/os.h"
+#include "cpu/device/device.h"
+
+#include <stdlib.h>
+
+/* The system promises more memory than it has, and kills the process that takes it at its
+ * word. So the device keeps count itself. */
+static _Atomic uint64_t bytes_in_use;
+
+static bool take_from_budget(uint64_t bytes) {
+    uint64_t total = cpu_total_memory();
+    uint64_t used = atomic_load(&bytes_in_use);
+    do {
+        if (bytes > total - used) return false;
+    } while (!atomic_compare_exchange_weak(&bytes_in_use, &used, used + bytes));
+    return true;
+}
+
+uint64_t allocation_bytes_in_use(void) {
+    return atomic_load(&bytes_in_use);
+}
+
+allocation *allocation_create(allocation_kind kind, uint64_t size) {
+    uint64_t footprint = sizeof(allocation) + ALLOCATION_ALIGNMENT + size;
+    if (footprint < size || !take_from_budget(footprint)) return NULL;
+    allocation *self =
+        kind == ALLOCATION_VARIABLE ? calloc(1, (size_t)footprint) : malloc((size_t)footprint);
+    if (!self) {
+        atomic_fetch_sub(&bytes_in_use, footprint);
+        return NULL;
+    }
+    uint8_t *storage = (uint8_t *)(self + 1);
+    storage += -(uintptr_t)storage % ALLOCATION_ALIGNMENT;
+    *self = (allocation){
+        .region = {.size = size, .host = storage}, .kind = kind, .footprint = footprint};
+    os_prefer_large_pages(storage, (size_t)size);
+    return self;
+}
+
+allocation *allocation_create_bare(allocation_kind kind) {
+    allocation *self = malloc(sizeof *self);
+    if (self) *self = (allocation){.kind = kind};
+    return self;
+}
+
+void allocation_destroy(allocation *self) {
+    if (!self) return;
+    atomic_fetch_sub(&bytes_in_use, self->footprint);
+    free(self);
+}

@@ -1,0 +1,30 @@
+/* One range of device addresses, and the host memory behind it. */
+#pragma once
+
+#include "cpu/device/chain.h"
+#include "cpu/ir/launch.h"
+
+enum { ALLOCATION_ALIGNMENT = 256 };
+
+typedef enum { ALLOCATION_BUFFER, ALLOCATION_VARIABLE, ALLOCATION_KERNEL_MALLOC } allocation_kind;
+
+typedef struct {
+    chain_link link; /* once it is freed, while it is still in use */
+    memory_region region;
+    allocation_kind kind;
+    const char *name;   /* a variable's */
+    uint64_t footprint; /* what it takes of the device's memory */
+
+    /* By the numbers of memory users: the last to find it, and the newest that had begun when
+     * it was last found by two at once. */
+    uint64_t last_user, shared_until;
+} allocation;
+
+/* An allocation that has storage but no address yet. A variable's is zeroed. Returns NULL where
+ * the process's allocations together would pass the device's memory. */
+allocation *allocation_create(allocation_kind kind, uint64_t size);
+/* One whose storage is kept elsewhere. */
+allocation *allocation_create_bare(allocation_kind kind);
+void allocation_destroy(allocation *self);
+
+uint64_t allocation_bytes_in_use(void);

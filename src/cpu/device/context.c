@@ -1,0 +1,155 @@
+#include "cpu/device/context.h"
+
+#include "cpu/device/module.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* ---- Faults ------------------------------------------------------------- */
+
+void cpu_raise_fault(CUcontext context, CUresult fault, const char *report) {
+    os_mutex_lock(&context->lock);
+    if (!cpu_fault(context)) {
+        snprintf(context->fault_report, sizeof context->fault_report, "%s", report);
+        atomic_store(&context->fault, fault);
+        atomic_store(&context->stop, true);
+    }
+    os_mutex_unlock(&context->lock);
+}
+
+static void raise_kernel_fault(void *context, kernel_outcome outcome, const char *report) {
+    /* A GPU would hang on a deadlock, and so has no result of its own for one. */
+    static const CUresult results[] = {
+        [OUTCOME_OUT_OF_MEMORY] = CUDA_ERROR_LAUNCH_FAILED,
+        [OUTCOME_BAD_ADDRESS] = CUDA_ERROR_ILLEGAL_ADDRESS,
+        [OUTCOME_MISALIGNED] = CUDA_ERROR_MISALIGNED_ADDRESS,
+        [OUTCOME_TRAP] = CUDA_ERROR_LAUNCH_FAILED,
+        [OUTCOME_ASSERT] = CUDA_ERROR_ASSERT,
+        [OUTCOME_STACK_OVERFLOW] = CUDA_ERROR_HARDWARE_STACK_ERROR,
+        [OUTCOME_BAD_JUMP] = CUDA_ERROR_INVALID_PC,
+        [OUTCOME_DEADLOCK] = CUDA_ERROR_LAUNCH_FAILED,
+        [OUTCOME_TIME_LIMIT] = CUDA_ERROR_LAUNCH_TIMEOUT,
+    };
+    cpu_raise_fault(context, results[outcome], report);
+}
+
+/* A forked child has its parent's contexts, but without their threads, and with any lock that
+ * one of them held. It must not touch them. */
+static bool is_inherited(CUcontext context) {
+    return context->fork_generation != os_fork_generation();
+}
+
+void cpu_explain_fault(CUcontext context, text_buffer *out) {
+    /* The report is written before the fault is set, and never again. */
+    if (cpu_fault(context)) text_add(out, "%s", context->fault_report);
+}
+
+void cpu_context_cancel(CUcontext context) {
+    if (is_inherited(context)) return;
+    cpu_raise_fault(context, CUDA_ERROR_CONTEXT_IS_DESTROYED, "its work was cancelled");
+}
+
+void cpu_set_time_limit(CUcontext context, uint64_t milliseconds) {
+    atomic_store(&context->time_limit_ms, milliseconds);
+}
+
+/* ---- Lifetime ----------------------------------------------------------- */
+
+CUresult cpu_context_open(CUcontext context) {
+    uint32_t worker_count;
+    CUresult result = cpu_worker_count(&worker_count);
+    if (result) return result;
+    context->fork_generation = os_fork_generation();
+    os_mutex_init(&context->lock);
+    memory_map_init(&context->memory);
+    scheduler_init(&context->streams, cpu_personality.unkind);
+    worker_pool_init(&context->workers, worker_count, raise_kernel_fault, context);
+    atomic_store(&context->active, true);
+    return CUDA_SUCCESS;
+}
+
+void cpu_context_close(CUcontext context) {
+    atomic_store(&context->active, false);
+    cpu_context_cancel(context);
+    scheduler_destroy(&context->streams);
+    worker_pool_destroy(&context->workers);
+    void *item;
+    while ((item = chain_take(&context->modules))) cpu_module_release(item);
+    while ((item = chain_take(&context->events))) free(item);
+    memory_map_destroy(&context->memory);
+    os_mutex_destroy(&context->lock);
+}
+
+CUresult cpu_context_create(CUcontext *out) {
+    CUresult result = cpu_check_initialized();
+    if (result) return result;
+    CUcontext context = calloc(1, sizeof *context);
+    result = context ? cpu_context_open(context) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result)
+        free(context);
+    else
+        *out = context;
+    return result;
+}
+
+void cpu_context_destroy(CUcontext context) {
+    if (is_inherited(context)) return;
+    cpu_context_close(context);
+    free(context);
+}
+
+/* ---- The current context ------------------------------------------------ */
+
+enum { MAX_CONTEXT_DEPTH = 32 };
+
+static _Thread_local struct {
+    CUcontext contexts[MAX_CONTEXT_DEPTH];
+    uint32_t depth;
+} stack;
+
+static CUcontext top_of_stack(void) {
+    return stack.depth ? stack.contexts[stack.depth - 1] : NULL;
+}
+
+CUresult cpu_context_check(CUcontext context) {
+    CUresult result = cpu_check_initialized();
+    if (result) return result;
+    if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!atomic_load(&context->active)) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return is_inherited(context) ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS;
+}
+
+CUresult cpu_current_context(CUcontext *out) {
+    *out = top_of_stack();
+    return cpu_context_check(*out);
+}
+
+CUresult cpu_healthy_context(CUcontext *out) {
+    CUresult result = cpu_current_context(out);
+    return result ? result : cpu_fault(*out);
+}
+
+CUresult cpu_cuCtxGetCurrent(CUcontext *context) {
+    CUresult result = cpu_check_initialized();
+    if (result) return result;
+    if (!context) return CUDA_ERROR_INVALID_VALUE;
+    *context = top_of_stack();
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_cuCtxPushCurrent(CUcontext context) {
+    CUresult result = cpu_context_check(context);
+    if (result) return result;
+    if (stack.depth == MAX_CONTEXT_DEPTH) return CUDA_ERROR_OUT_OF_MEMORY;
+    stack.contexts[stack.depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_cuCtxPopCurrent(CUcontext *context) {
+    CUresult result = cpu_check_initialized();
+    if (result) return result;
+    if (stack.depth == 0) return CUDA_ERROR_INVALID_CONTEXT;
+    stack.depth--;
+    if (context) *context = stack.contexts[stack.depth];
+    return CUDA_SUCCESS;
+}

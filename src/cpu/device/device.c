@@ -1,0 +1,179 @@
+#include "cpu/device/device.h"
+
+#include "base/numbers.h"
+#include "base/os.h"
+#include "cpu/ir/launch.h"
+#include "driver/result.h"
+#include "ptx/module.h"
+
+#include <stdlib.h>
+
+device_personality cpu_personality = {.name = "CPU",
+                                      .driver_version = CPU_DRIVER_VERSION,
+                                      .device_count = 1,
+                                      .memory_limit = UINT64_MAX};
+
+static atomic_bool initialized;
+
+/* ---- Settings ----------------------------------------------------------- */
+
+bool cpu_read_setting(const char *name, uint32_t lowest, uint32_t highest, uint32_t *value,
+                      text_buffer *complaint) {
+    char text[64];
+    size_t length = os_getenv(name, text, sizeof text);
+    if (length == 0) return true;
+    unsigned long long number = strtoull(text, NULL, 10);
+    if (strspn(text, "0123456789") == length && number >= lowest && number <= highest) {
+        *value = (uint32_t)number;
+        return true;
+    }
+    text_add(complaint, "%s is \"%s\", but must be a whole number from %u to %u, or unset", name,
+             text, lowest, highest);
+    return false;
+}
+
+static bool read_thread_setting(uint32_t *count, text_buffer *complaint) {
+    return cpu_read_setting("CUDRV_CPU_THREADS", 1, CPU_MAX_WORKERS, count, complaint);
+}
+
+static bool read_thread_setting_quietly(uint32_t *count) {
+    char unread[1];
+    text_buffer complaint = text_over(unread, sizeof unread);
+    return read_thread_setting(count, &complaint);
+}
+
+CUresult cpu_worker_count(uint32_t *out) {
+    uint32_t count = 0;
+    if (!read_thread_setting_quietly(&count)) return CUDA_ERROR_INVALID_VALUE;
+    if (count == 0) count = os_usable_processors();
+    *out = MIN(count, CPU_MAX_WORKERS);
+    return CUDA_SUCCESS;
+}
+
+void cpu_explain_settings(text_buffer *out) {
+    uint32_t count;
+    read_thread_setting(&count, out);
+}
+
+static uint64_t total_memory;
+
+static void measure_memory(void) {
+    uint64_t usable = os_usable_memory();
+    total_memory = MIN(MIN(usable, cpu_personality.memory_limit), SIZE_MAX / 2);
+}
+
+uint64_t cpu_total_memory(void) {
+    static os_once_flag measured = OS_ONCE_INIT;
+    os_once(&measured, measure_memory);
+    return total_memory;
+}
+
+/* ---- The driver --------------------------------------------------------- */
+
+CUresult cpu_cuInit(unsigned flags) {
+    uint32_t threads;
+    if (flags != 0 || !read_thread_setting_quietly(&threads)) return CUDA_ERROR_INVALID_VALUE;
+    if (cpu_personality.device_count == 0) return CUDA_ERROR_NO_DEVICE;
+    atomic_store(&initialized, true);
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_check_initialized(void) {
+    return atomic_load(&initialized) ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cpu_cuDriverGetVersion(int *version) {
+    if (!version) return CUDA_ERROR_INVALID_VALUE;
+    *version = cpu_personality.driver_version;
+    return CUDA_SUCCESS;
+}
+
+static CUresult give_text(const char *text, const char **out) {
+    if (out) *out = text;
+    return out && text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cpu_cuGetErrorName(CUresult result, const char **name) {
+    const known_result *known = find_known_result(result);
+    return give_text(known ? known->name : NULL, name);
+}
+
+CUresult cpu_cuGetErrorString(CUresult result, const char **text) {
+    const known_result *known = find_known_result(result);
+    return give_text(known ? known->meaning : NULL, text);
+}
+
+/* ---- Devices ------------------------------------------------------------ */
+
+CUresult cpu_check_device(CUdevice device) {
+    CUresult result = cpu_check_initialized();
+    if (result) return result;
+    bool exists = device >= 0 && device < cpu_personality.device_count;
+    return exists ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+static CUresult check_query(CUdevice device, const void *out) {
+    CUresult result = cpu_check_device(device);
+    return !result && !out ? CUDA_ERROR_INVALID_VALUE : result;
+}
+
+CUresult cpu_cuDeviceGetCount(int *count) {
+    CUresult result = check_query(0, count);
+    if (!result) *count = cpu_personality.device_count;
+    return result;
+}
+
+CUresult cpu_cuDeviceGet(CUdevice *device, int ordinal) {
+    CUresult result = check_query(ordinal, device);
+    if (!result) *device = ordinal;
+    return result;
+}
+
+CUresult cpu_cuDeviceGetName(char *name, int capacity, CUdevice device) {
+    CUresult result = check_query(device, name);
+    if (result) return result;
+    if (capacity <= 0) return CUDA_ERROR_INVALID_VALUE;
+    text_buffer text = text_over(name, (size_t)capacity);
+    text_add(&text, "%s (", cpu_personality.name);
+    os_processor_name(&text);
+    text_add(&text, ")");
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_cuDeviceTotalMem(size_t *bytes, CUdevice device) {
+    CUresult result = check_query(device, bytes);
+    if (!result) *bytes = (size_t)cpu_total_memory();
+    return result;
+}
+
+/* 0 for an attribute that the device does not know. The compute capability is the last
+ * before clusters and TMA, so that programs which choose by it pick kernels that run. */
+static int fixed_attribute(CUdevice_attribute attribute) {
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y: return MAX_BLOCK_THREADS;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z: return CPU_MAX_BLOCK_Z;
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X: return CPU_MAX_GRID_X;
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return CPU_MAX_GRID_YZ;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return CPU_SHARED_BYTES;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return CPU_OPT_IN_SHARED_BYTES;
+    case CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY: return PTX_MAX_CONST_BYTES;
+    case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return WARP_SIZE;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 8;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return 9;
+    default: return 0;
+    }
+}
+
+CUresult cpu_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    CUresult result = check_query(device, value);
+    if (result) return result;
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        return cpu_worker_count((uint32_t *)value);
+    int fixed = fixed_attribute(attribute);
+    if (fixed == 0) return CUDA_ERROR_INVALID_VALUE;
+    *value = fixed;
+    return CUDA_SUCCESS;
+}

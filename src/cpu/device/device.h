@@ -1,0 +1,41 @@
+/* The device as a whole: its limits, its settings, and how it presents itself. */
+#pragma once
+
+#include "cpu/device/functions.h"
+
+enum {
+    CPU_DRIVER_VERSION = 13030,
+    CPU_MAX_DEVICES = 8,
+    CPU_MAX_WORKERS = 1024,
+    CPU_MAX_BLOCK_Z = 64,
+    CPU_MAX_GRID_X = INT32_MAX,
+    CPU_MAX_GRID_YZ = 65535,
+    CPU_SHARED_BYTES = 48 << 10, /* of a block, unless its kernel opts in to more */
+    CPU_OPT_IN_SHARED_BYTES = 227 << 10
+};
+
+typedef struct {
+    const char *name;
+    int driver_version;
+    int device_count;
+    uint64_t memory_limit; /* applies where the machine has more */
+    bool unkind;           /* takes every liberty that the driver may; see docs/stand-in.md */
+} device_personality;
+
+/* The stand-in changes its own copy of this, before anything reads it. */
+extern device_personality cpu_personality;
+
+/* Success once cuInit has been called. */
+CUresult cpu_check_initialized(void);
+/* That, and whether the device exists. */
+CUresult cpu_check_device(CUdevice device);
+
+uint64_t cpu_total_memory(void);
+
+/* CUDRV_CPU_THREADS as it stands now, or its default. */
+CUresult cpu_worker_count(uint32_t *out);
+
+/* Reads an environment variable that must be a whole number in a range, and leaves *value
+ * alone if it is unset. For any other text, returns false and adds what is wrong. */
+bool cpu_read_setting(const char *name, uint32_t lowest, uint32_t highest, uint32_t *value,
+                      text_buffer *complaint);

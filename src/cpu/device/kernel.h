@@ -1,0 +1,31 @@
+/* A kernel that the CPU can run, and its programs for the block shapes last used. */
+#pragma once
+
+#include "cpu/device/module.h"
+
+enum { CACHED_PROGRAMS = 16 };
+
+typedef struct {
+    atomic_uint references; /* the cache's, and one for each unfinished launch */
+    uint32_t block[3];
+    ir_program *code;
+} shaped_program;
+
+struct CUfunc_st {
+    CUmodule module;
+    const ptx_function *ptx;
+    kernel_needs needs;
+    uint32_t max_threads;
+    atomic_uint max_dynamic_shared_bytes;
+    shaped_program *programs[CACHED_PROGRAMS]; /* the most recently used first */
+    uint32_t param_bytes;
+    uint32_t param_offsets[];
+};
+
+/* As cpu_module_check. */
+CUresult cpu_kernel_check(CUfunction kernel);
+void cpu_kernel_destroy(CUfunction kernel);
+
+/* Finds or compiles the program for a block shape. The caller releases it. */
+CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_program **out);
+void cpu_program_release(shaped_program *program);

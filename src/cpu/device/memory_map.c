@@ -1,0 +1,141 @@
+#include "cpu/device/memory_map.h"
+
+#include "cpu/device/addresses.h"
+
+void memory_map_init(memory_map *memory) {
+    os_mutex_init(&memory->lock);
+}
+
+void memory_map_destroy(memory_map *memory) {
+    address_index_destroy(&memory->live);
+    kernel_heap_destroy(memory->heap);
+    os_mutex_destroy(&memory->lock);
+}
+
+bool memory_map_add(memory_map *memory, allocation *item, uint64_t address) {
+    item->region.address = address;
+    os_mutex_lock(&memory->lock);
+    bool added = address != 0 && address_index_add(&memory->live, item);
+    os_mutex_unlock(&memory->lock);
+    if (!added) allocation_destroy(item);
+    return added;
+}
+
+bool memory_map_peek(memory_map *memory, uint64_t address, memory_region *out) {
+    os_mutex_lock(&memory->lock);
+    const allocation *item = address_index_find(&memory->live, address);
+    if (item) *out = item->region;
+    os_mutex_unlock(&memory->lock);
+    return item != NULL;
+}
+
+/* ---- Freeing ------------------------------------------------------------ */
+
+static bool is_running(const memory_map *memory, uint64_t number) {
+    CHAIN_EACH(const memory_user, user, memory->users) {
+        if (user->number == number) return true;
+    }
+    return false;
+}
+
+/* Exact while an allocation has one user at a time, and cautious after it had several. */
+static bool may_be_in_use(const memory_map *memory, const allocation *item) {
+    const memory_user *oldest = (const memory_user *)memory->users.first;
+    return oldest && (oldest->number <= item->shared_until || is_running(memory, item->last_user));
+}
+
+static void unmap(memory_map *memory, const allocation *item) {
+    address_index_remove(&memory->live, item);
+    memory->freed[memory->free_count++ % REMEMBERED_FREES] =
+        (freed_range){item->region.address, item->region.size, item->kind};
+    if (item->kind == ALLOCATION_KERNEL_MALLOC)
+        kernel_heap_give_back(memory->heap, item->region.host, item->region.size);
+}
+
+free_outcome memory_map_free(memory_map *memory, uint64_t address, allocation_kind kind) {
+    os_mutex_lock(&memory->lock);
+    allocation *item = address_index_find(&memory->live, address);
+    if (!item || item->region.address != address || item->kind != kind) {
+        os_mutex_unlock(&memory->lock);
+        return FREE_REFUSED;
+    }
+    unmap(memory, item);
+    bool used = is_running(memory, item->last_user);
+    bool lingers = kind != ALLOCATION_KERNEL_MALLOC && may_be_in_use(memory, item);
+    if (lingers) chain_append(&memory->lingering, &item->link);
+    os_mutex_unlock(&memory->lock);
+    if (!lingers) allocation_destroy(item);
+    return used ? FREE_DONE_UNDER_A_USER : FREE_DONE;
+}
+
+/* ---- What launches and copies see --------------------------------------- */
+
+static bool find(void *self, uint64_t address, memory_region *out) {
+    const memory_user *user = self;
+    memory_map *memory = user->memory;
+    os_mutex_lock(&memory->lock);
+    allocation *item = address_index_find(&memory->live, address);
+    bool found = item && item->region.size > 0;
+    if (found) {
+        if (item->last_user != user->number && is_running(memory, item->last_user))
+            item->shared_until = memory->newest_user;
+        item->last_user = user->number;
+        *out = item->region;
+    }
+    os_mutex_unlock(&memory->lock);
+    return found;
+}
+
+static void describe(void *self, uint64_t address, text_buffer *out) {
+    memory_map_describe(((memory_user *)self)->memory, address, out);
+}
+
+static uint64_t place_in_heap(memory_map *memory, allocation *item, uint64_t size) {
+    if (!memory->heap) memory->heap = kernel_heap_create();
+    uint8_t *storage = memory->heap ? kernel_heap_take(memory->heap, size) : NULL;
+    if (!storage) return 0;
+    uint64_t skew = (uintptr_t)storage % ALLOCATION_ALIGNMENT; /* keeps the two aligned alike */
+    uint64_t start = addresses_reserve(skew + size, ALLOCATION_ALIGNMENT, NARROW_ADDRESS_GAP);
+    item->region = (memory_region){.address = start + skew, .size = size, .host = storage};
+    if (start && address_index_add(&memory->live, item)) return item->region.address;
+    kernel_heap_give_back(memory->heap, storage, size);
+    return 0;
+}
+
+static uint64_t kernel_malloc(void *self, uint64_t size) {
+    memory_map *memory = ((memory_user *)self)->memory;
+    allocation *item = allocation_create_bare(ALLOCATION_KERNEL_MALLOC);
+    if (!item) return 0;
+    os_mutex_lock(&memory->lock);
+    uint64_t address = place_in_heap(memory, item, size);
+    os_mutex_unlock(&memory->lock);
+    if (!address) allocation_destroy(item);
+    return address;
+}
+
+static bool kernel_free(void *self, uint64_t address) {
+    memory_map *memory = ((memory_user *)self)->memory;
+    return memory_map_free(memory, address, ALLOCATION_KERNEL_MALLOC) != FREE_REFUSED;
+}
+
+device_memory memory_use_begin(memory_map *memory, memory_user *user) {
+    user->memory = memory;
+    os_mutex_lock(&memory->lock);
+    user->number = ++memory->newest_user;
+    chain_append(&memory->users, &user->link);
+    os_mutex_unlock(&memory->lock);
+    return (device_memory){user, find, describe, kernel_malloc, kernel_free};
+}
+
+void memory_use_end(memory_user *user) {
+    memory_map *memory = user->memory;
+    chain unused = {0}, kept = {0};
+    allocation *item;
+    os_mutex_lock(&memory->lock);
+    chain_remove(&memory->users, &user->link);
+    while ((item = chain_take(&memory->lingering)))
+        chain_append(may_be_in_use(memory, item) ? &kept : &unused, &item->link);
+    memory->lingering = kept;
+    os_mutex_unlock(&memory->lock);
+    while ((item = chain_take(&unused))) allocation_destroy(item);
+}

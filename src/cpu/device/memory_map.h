@@ -1,0 +1,53 @@
+/* A context's memory. Any thread may call any of this. */
+#pragma once
+
+#include "base/os.h"
+#include "cpu/device/address_index.h"
+#include "cpu/device/kernel_heap.h"
+
+enum { REMEMBERED_FREES = 256 };
+
+typedef struct {
+    uint64_t address, size;
+    allocation_kind kind;
+} freed_range;
+
+typedef struct {
+    os_mutex lock;
+    address_index live;
+    kernel_heap *heap; /* made at the first malloc */
+    chain users;       /* oldest first */
+    uint64_t newest_user;
+    chain lingering; /* freed allocations that a user may still be touching */
+    freed_range freed[REMEMBERED_FREES];
+    uint64_t free_count;
+} memory_map;
+
+/* The map must be zeroed. */
+void memory_map_init(memory_map *memory);
+void memory_map_destroy(memory_map *memory);
+
+/* Takes over the allocation, and puts it at a reserved address. If that is 0 or memory runs
+ * out, destroys it and returns false. */
+bool memory_map_add(memory_map *memory, allocation *item, uint64_t address);
+
+typedef enum { FREE_REFUSED, FREE_DONE, FREE_DONE_UNDER_A_USER } free_outcome;
+
+/* Refuses unless an allocation of that kind starts at the address. */
+free_outcome memory_map_free(memory_map *memory, uint64_t address, allocation_kind kind);
+
+/* The allocation that holds the address, for checks only: its storage may go at any time. */
+bool memory_map_peek(memory_map *memory, uint64_t address, memory_region *out);
+
+/* See device_memory. */
+void memory_map_describe(memory_map *memory, uint64_t address, text_buffer *out);
+
+/* A running launch or copy. The storage that it finds stays valid until it ends. */
+typedef struct {
+    chain_link link;
+    memory_map *memory;
+    uint64_t number;
+} memory_user;
+
+device_memory memory_use_begin(memory_map *memory, memory_user *user);
+void memory_use_end(memory_user *user);

@@ -1,0 +1,124 @@
+#include "cpu/device/module.h"
+
+#include "cpu/device/kernel.h"
+
+#include <stdlib.h>
+
+CUresult cpu_result_for(cudrv_status status) {
+    switch (status) {
+    case CUDRV_OK: return CUDA_SUCCESS;
+    case CUDRV_ERR_OUT_OF_MEMORY: return CUDA_ERROR_OUT_OF_MEMORY;
+    case CUDRV_ERR_UNSUPPORTED: return CUDA_ERROR_NOT_SUPPORTED;
+    default: return CUDA_ERROR_INVALID_PTX;
+    }
+}
+
+/* ---- The JIT's logs ----------------------------------------------------- */
+
+static void **find_option(unsigned count, const CUjit_option *options, void **values,
+                          CUjit_option wanted) {
+    for (unsigned i = 0; i < count; i++)
+        if (options[i] == wanted) return &values[i];
+    return NULL;
+}
+
+/* A size is cast into its slot, not pointed to, and comes back as the bytes used. */
+static void write_log(void **buffer, void **size, const char *message) {
+    if (!buffer || !size || !*buffer || (unsigned)(uintptr_t)*size == 0) return;
+    text_buffer log = text_over(*buffer, (unsigned)(uintptr_t)*size);
+    text_add(&log, "%s", message);
+    *size = (void *)(uintptr_t)log.length;
+}
+
+void cpu_write_jit_logs(unsigned count, const CUjit_option *options, void **values,
+                        const char *message) {
+    if (!options || !values) return;
+    write_log(find_option(count, options, values, CU_JIT_INFO_LOG_BUFFER),
+              find_option(count, options, values, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES), "");
+    write_log(find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER),
+              find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES), message);
+}
+
+/* ---- Lifetime ----------------------------------------------------------- */
+
+void cpu_module_release(CUmodule module) {
+    if (atomic_fetch_sub(&module->references, 1) > 1) return;
+    if (module->kernels)
+        for (uint32_t i = 0; i < module->ptx->functions.count; i++)
+            cpu_kernel_destroy(module->kernels[i]);
+    free(module->kernels);
+    cpu_remove_variables(module);
+    ptx_module_free(module->ptx);
+    os_mutex_destroy(&module->lock);
+    free(module);
+}
+
+/* Takes over `ptx`. Returns NULL when out of memory. */
+static CUmodule create_module(CUcontext context, ptx_module *ptx) {
+    CUmodule module = calloc(1, sizeof *module);
+    if (!module) {
+        ptx_module_free(ptx);
+        return NULL;
+    }
+    module->context = context;
+    module->ptx = ptx;
+    atomic_init(&module->references, 1);
+    os_mutex_init(&module->lock);
+    module->kernels = calloc((size_t)ptx->functions.count + 1, sizeof(CUfunction));
+    if (module->kernels && cpu_place_variables(module)) return module;
+    cpu_module_release(module);
+    return NULL;
+}
+
+static cudrv_status load(CUcontext context, const char *text, CUmodule *out, cudrv_error *error) {
+    ptx_module *ptx;
+    cudrv_status status = ptx_parse(text, &ptx, error);
+    if (status) return status;
+    CUmodule module = create_module(context, ptx);
+    if (!module)
+        return fail(error, CUDRV_ERR_OUT_OF_MEMORY, "no room for the module and its variables");
+    os_mutex_lock(&context->lock);
+    chain_append(&context->modules, &module->link);
+    os_mutex_unlock(&context->lock);
+    *out = module;
+    return CUDRV_OK;
+}
+
+/* The image is clean text: src/api and the stand-in both see to that. */
+CUresult cpu_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
+                                CUjit_option *options, void **values) {
+    CUcontext context;
+    CUresult result = cpu_healthy_context(&context);
+    if (result) return result;
+    if (!module || !image || (count && (!options || !values))) return CUDA_ERROR_INVALID_VALUE;
+    cudrv_error error;
+    cudrv_status status = load(context, image, module, &error);
+    cpu_write_jit_logs(count, options, values, status ? error.message : "");
+    return cpu_result_for(status);
+}
+
+CUresult cpu_cuModuleLoadData(CUmodule *module, const void *image) {
+    return cpu_cuModuleLoadDataEx(module, image, 0, NULL, NULL);
+}
+
+CUresult cpu_cuModuleUnload(CUmodule module) {
+    CUcontext context;
+    CUresult result = cpu_current_context(&context);
+    if (result) return result;
+    if (!module || module->context != context) return CUDA_ERROR_INVALID_HANDLE;
+    result = cpu_fault(context);
+    if (cpu_personality.unkind && atomic_load(&module->references) > 1)
+        cpu_raise_fault(context, CUDA_ERROR_ILLEGAL_ADDRESS, "a module was unloaded while in use");
+    os_mutex_lock(&context->lock);
+    chain_remove(&context->modules, &module->link);
+    os_mutex_unlock(&context->lock);
+    cpu_module_release(module);
+    return result;
+}
+
+CUresult cpu_module_check(CUmodule module) {
+    CUcontext context;
+    CUresult result = cpu_healthy_context(&context);
+    if (result) return result;
+    return module && module->context == context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}

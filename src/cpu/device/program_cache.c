@@ -1,0 +1,64 @@
+#include "cpu/device/kernel.h"
+
+#include <stdlib.h>
+
+void cpu_program_release(shaped_program *program) {
+    if (!program || atomic_fetch_sub(&program->references, 1) > 1) return;
+    ir_program_free(program->code);
+    free(program);
+}
+
+/* Puts a program first, in place of the one at `slot`. */
+static void move_to_front(CUfunction kernel, size_t slot, shaped_program *program) {
+    for (; slot > 0; slot--) kernel->programs[slot] = kernel->programs[slot - 1];
+    kernel->programs[0] = program;
+}
+
+static shaped_program *acquire_cached(CUfunction kernel, const uint32_t block[3]) {
+    for (size_t slot = 0; slot < CACHED_PROGRAMS && kernel->programs[slot]; slot++) {
+        shaped_program *program = kernel->programs[slot];
+        if (memcmp(program->block, block, sizeof program->block) != 0) continue;
+        move_to_front(kernel, slot, program);
+        atomic_fetch_add(&program->references, 1);
+        return program;
+    }
+    return NULL;
+}
+
+static CUresult compile(CUfunction kernel, const uint32_t block[3], shaped_program **out) {
+    shaped_program *program = malloc(sizeof *program);
+    if (!program) return CUDA_ERROR_OUT_OF_MEMORY;
+    atomic_init(&program->references, 1);
+    memcpy(program->block, block, sizeof program->block);
+    cudrv_status status =
+        compile_kernel(&kernel->module->placed, kernel->ptx, block, &program->code, NULL);
+    if (status)
+        free(program);
+    else
+        *out = program;
+    return cpu_result_for(status);
+}
+
+CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_program **out) {
+    os_mutex *lock = &kernel->module->lock;
+    os_mutex_lock(lock);
+    *out = acquire_cached(kernel, block);
+    os_mutex_unlock(lock);
+    if (*out) return CUDA_SUCCESS;
+
+    /* Other launches go on meanwhile. If one compiles the same shape first, its program wins. */
+    shaped_program *fresh;
+    CUresult result = compile(kernel, block, &fresh);
+    if (result) return result;
+    shaped_program *surplus = fresh;
+    os_mutex_lock(lock);
+    *out = acquire_cached(kernel, block);
+    if (!*out) {
+        surplus = kernel->programs[CACHED_PROGRAMS - 1];
+        move_to_front(kernel, CACHED_PROGRAMS - 1, fresh);
+        *out = acquire_cached(kernel, block);
+    }
+    os_mutex_unlock(lock);
+    cpu_program_release(surplus);
+    return CUDA_SUCCESS;
+}
