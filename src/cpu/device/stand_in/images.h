@@ -1,0 +1,8 @@
+/* Loads a module after refusing what NVIDIA's JIT compiler would, and the CPU's parser not. */
+#pragma once
+
+#include "driver/cuda_abi.h"
+
+CUresult stand_in_load_ex(CUmodule *module, const void *image, unsigned count,
+                          CUjit_option *options, void **values);
+CUresult stand_in_load(CUmodule *module, const void *image);

@@ -1,0 +1,14 @@
+/* What the CUDRV_STAND_IN_* environment variables ask for; see docs/stand-in.md. */
+#pragma once
+
+#include "driver/cuda_abi.h"
+
+typedef struct {
+    CUresult init_result;
+    CUresult every_result; /* unless it is success, no call does anything else */
+    char failing_function[64];
+    CUresult failing_result;
+} stand_in_settings;
+
+/* Also gives the CPU device the stand-in's personality. */
+void stand_in_read_settings(stand_in_settings *out);
