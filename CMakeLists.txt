@@ -27,7 +27,7 @@ include(cmake/Objects.cmake)
 include(cmake/Libraries.cmake)
 include(cmake/EmbedPtx.cmake)
 
-if(top_level AND EXISTS ${PROJECT_SOURCE_DIR}/src/cli/CMakeLists.txt)
+if(top_level)
     add_subdirectory(src/cli)
     add_subdirectory(examples/vecadd)
 endif()
@@ -35,7 +35,7 @@ if(CUDRV_INSTALL)
     include(cmake/Install.cmake)
 endif()
 
-if(top_level AND CUDRV_CPU AND EXISTS ${PROJECT_SOURCE_DIR}/src/cpu/device/stand_in/CMakeLists.txt)
+if(top_level AND CUDRV_CPU)
     add_subdirectory(src/cpu/device/stand_in)
 endif()
 

@@ -1,0 +1,21 @@
+/* Prints text that came from files, paths or the driver, without letting it drive the
+ * terminal or break the JSON around it. */
+#pragma once
+
+#include <cudrv.h>
+#include <stdio.h>
+
+/* Control characters show as \xNN. */
+void print_text(FILE *out, const char *text);
+
+/* As print_text, but tabs stand, every line is indented, and the last is ended. */
+void print_lines(FILE *out, int indent, const char *text);
+
+/* A quoted JSON string on stdout. The text must be UTF-8, as all of the library's is. */
+void print_json_string(const char *text);
+
+/* "cudrv: SUBJECT: PROBLEM" on stderr. */
+void print_complaint(const char *subject, const char *problem);
+
+/* The library's version on stdout, as MAJOR.MINOR.PATCH. */
+void print_library_version(void);

@@ -1,0 +1,22 @@
+if(NOT UNIX)
+    cudrv_skip_test(cli "its tests start the command with posix_spawn")
+    return()
+endif()
+
+# Python's parser judges the JSON.
+find_program(CUDRV_PYTHON python3)
+
+add_library(cli_test_support STATIC command.c)
+target_link_libraries(cli_test_support PRIVATE cudrv_test_settings)
+target_compile_definitions(cli_test_support PUBLIC
+                           "CUDRV_COMMAND=\"$<TARGET_FILE:cudrv_cli>\""
+                           "PYTHON=\"$<$<BOOL:${CUDRV_PYTHON}>:${CUDRV_PYTHON}>\"")
+add_dependencies(cli_test_support cudrv_cli)
+
+cudrv_add_test(cli_usage SOURCES test_usage.c LIBRARIES cli_test_support cudrv_test_support)
+if(CUDRV_CPU)
+    cudrv_add_test(cli_check SOURCES test_check.c LIBRARIES cli_test_support cudrv_test_support)
+    cudrv_add_test(cli_info SOURCES test_info.c LIBRARIES cli_test_support cudrv_test_support
+                   DEFINITIONS "STAND_IN=\"$<TARGET_FILE:cudrv_stand_in>\"")
+    add_dependencies(test_cli_info cudrv_stand_in)
+endif()
