@@ -62,7 +62,7 @@ target_compile_definitions(cudrv_internal_headers INTERFACE CUDRV_CPU=$<BOOL:${C
 add_library(cudrv_objects OBJECT ${sources} ${ptx_sources} ${cpu_sources})
 target_link_libraries(cudrv_objects PRIVATE cudrv_internal_headers Threads::Threads)
 set_target_properties(cudrv_objects PROPERTIES
-                      POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+                      POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 if(sanitized)
     target_compile_definitions(cudrv_objects PRIVATE CUDRV_CHECKED_ARENAS)
 endif()

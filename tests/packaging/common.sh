@@ -1,0 +1,44 @@
+# shellcheck shell=sh
+# What the packaging tests share. Each runs in an empty folder of its own, and is given
+#   SOURCE    the repository's root
+#   BUILT     a finished Release build of it
+#   STAND_IN  the stand-in driver in that build
+set -eu
+: "${SOURCE:?}" "${BUILT:?}" "${STAND_IN:?}"
+unset MAKEFLAGS MAKELEVEL
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+die() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# need PROGRAM: skips the test without it, except in CI.
+need() {
+    if command -v "$1" >/dev/null; then return; fi
+    [ -z "${CI:-}" ] || die "$1 is not installed"
+    echo "skipped: $1 is not installed"
+    exit 77
+}
+
+# build_project FOLDER OPTION...: builds that CMake project in ./build.
+build_project() {
+    cmake -B build -S "$@"
+    cmake --build build
+}
+
+# Installs cudrv, and then moves it to ./prefix, as an unpacked archive would be.
+install_and_move() {
+    cmake --install "$BUILT" --prefix "$scratch/first-place"
+    mv first-place prefix
+}
+
+# expect_sums COMMAND...: runs a build of examples/vecadd.
+expect_sums() {
+    "$@" >output || die "$* failed"
+    cat output
+    grep -qxF '[1, 2, 3, 4] + [10, 20, 30, 40] = [11, 22, 33, 44]' output || die "wrong sums"
+}

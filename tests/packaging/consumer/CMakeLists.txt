@@ -1,0 +1,38 @@
+# A user's project, which builds examples/vecadd against each of cudrv's libraries.
+# WAY says how it gets cudrv, and SOURCE is cudrv's repository.
+cmake_minimum_required(VERSION 3.16...3.31)
+project(consumer C)
+include(CTest)
+
+macro(describe_settings out)
+    get_directory_property(options COMPILE_OPTIONS)
+    get_directory_property(link_options LINK_OPTIONS)
+    set(${out} "${CMAKE_BUILD_TYPE}|${CMAKE_C_FLAGS}|${CMAKE_C_STANDARD}|${options}|${link_options}")
+endmacro()
+
+describe_settings(before)
+if(WAY STREQUAL package)
+    find_package(cudrv 0.1 REQUIRED)
+elseif(WAY STREQUAL subdirectory)
+    add_subdirectory(${SOURCE} cudrv)
+else()
+    include(FetchContent)
+    FetchContent_Declare(cudrv GIT_REPOSITORY ${URL} GIT_TAG main)
+    FetchContent_MakeAvailable(cudrv)
+endif()
+describe_settings(after)
+if(NOT before STREQUAL after)
+    message(FATAL_ERROR "cudrv changed its parent's settings from ${before} to ${after}")
+endif()
+
+foreach(target vecadd cudrv_cli cudrv_stand_in cudrv_cmocka)
+    if(TARGET ${target})
+        message(FATAL_ERROR "cudrv brought the target ${target} into its parent")
+    endif()
+endforeach()
+
+foreach(library cudrv static)
+    add_executable(with_${library} ${SOURCE}/examples/vecadd/vecadd.c)
+    target_link_libraries(with_${library} PRIVATE cudrv::${library})
+    cudrv_embed_ptx(with_${library} vecadd_ptx ${SOURCE}/kernels/vecadd.ptx)
+endforeach()
