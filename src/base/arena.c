@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,21 +11,29 @@ struct arena_chunk {
     uint64_t data[];
 };
 
+static bool completes(escape_route *escape, void (*stage)(void *), void *state) {
+    if (setjmp(escape->target) != 0) return false;
+    stage(state);
+    return true;
+}
+
 cudrv_status arena_run(escape_route *escape, void (*stage)(void *), void *state,
                        cudrv_error *error) {
-    if (setjmp(escape->target) != 0) {
-        if (error) *error = escape->error;
-        return escape->error.status;
-    }
-    stage(state);
-    return CUDRV_OK;
+    fenv_t callers_mode;
+    fegetenv(&callers_mode);
+    fesetenv(FE_DFL_ENV);
+    bool completed = completes(escape, stage, state);
+    fesetenv(&callers_mode);
+    if (completed) return CUDRV_OK;
+    if (error) *error = escape->error;
+    return escape->error.status;
 }
 
 void escape_now(escape_route *escape) {
     longjmp(escape->target, 1);
 }
 
-static _Noreturn void out_of_memory(arena *memory) {
+void arena_out_of_memory(arena *memory) {
     fail(&memory->escape->error, CUDRV_ERR_OUT_OF_MEMORY,
          "out of host memory while reading or compiling PTX");
     escape_now(memory->escape);
@@ -32,7 +41,7 @@ static _Noreturn void out_of_memory(arena *memory) {
 
 static char *add_chunk(arena *memory, size_t bytes) {
     arena_chunk *chunk = calloc(1, sizeof *chunk + bytes);
-    if (!chunk) out_of_memory(memory);
+    if (!chunk) arena_out_of_memory(memory);
     chunk->next = memory->chunks;
     memory->chunks = chunk;
     return (char *)chunk->data;
@@ -47,7 +56,7 @@ static void refill(arena *memory, size_t bytes) {
 }
 
 void *arena_allocate(arena *memory, size_t count, size_t size) {
-    if (size != 0 && count > SIZE_MAX / 2 / size) out_of_memory(memory);
+    if (size != 0 && count > SIZE_MAX / 2 / size) arena_out_of_memory(memory);
     size_t bytes = (count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 #ifdef CUDRV_CHECKED_ARENAS /* a sanitizer sees only the edges of whole chunks */
     return add_chunk(memory, count * size);
@@ -71,7 +80,7 @@ char *arena_string(arena *memory, const char *start, size_t length) {
 }
 
 void *arena_grow(arena *memory, void *items, uint32_t *capacity, size_t size) {
-    if (*capacity > UINT32_MAX / 2) out_of_memory(memory);
+    if (*capacity > UINT32_MAX / 2) arena_out_of_memory(memory);
     uint32_t doubled = *capacity ? *capacity * 2 : 4;
     void *grown = arena_allocate(memory, doubled, size);
     if (items) memcpy(grown, items, *capacity * size);

@@ -27,12 +27,14 @@ typedef struct {
     escape_route *escape;
 } arena;
 
-/* Calls stage(state). Returns CUDRV_OK, or the failure that it escaped with. */
+/* Calls stage(state), in the default floating-point mode so that constants do not depend
+ * on the caller's. Returns CUDRV_OK, or the failure that the stage escaped with. */
 cudrv_status arena_run(escape_route *escape, void (*stage)(void *), void *state,
                        cudrv_error *error);
 
 /* Leaves the running stage with the failure already written to escape->error. */
 _Noreturn void escape_now(escape_route *escape);
+_Noreturn void arena_out_of_memory(arena *memory);
 
 /* Zeroed room for `count` items, aligned for any scalar. Escapes when out of memory. */
 void *arena_allocate(arena *memory, size_t count, size_t size);

@@ -9,13 +9,13 @@
 /* Input past these is refused. */
 enum {
     PTX_NEWEST_MAJOR_VERSION = 9,
-    PTX_MAX_NESTING = 256,           /* of scopes, brackets and expressions */
-    PTX_MAX_REGISTERS = 1 << 22,     /* in a function */
-    PTX_MAX_STATEMENTS = 1 << 23,    /* in a module */
-    PTX_MAX_PARAM_BYTES = 32764,     /* of a kernel or a function */
-    PTX_MAX_LOCAL_BYTES = 512 << 10, /* of a thread */
-    PTX_MAX_SHARED_BYTES = 48 << 10, /* that a kernel declares with a size */
-    PTX_MAX_CONST_BYTES = 64 << 10   /* in a module */
+    PTX_MAX_NESTING = 256,            /* of scopes, brackets and expressions */
+    PTX_MAX_REGISTERS = 1 << 22,      /* in a function */
+    PTX_MAX_PARSED_BYTES = 768 << 20, /* about six million instructions */
+    PTX_MAX_PARAM_BYTES = 32764,      /* of a kernel or a function */
+    PTX_MAX_LOCAL_BYTES = 512 << 10,  /* of a thread */
+    PTX_MAX_SHARED_BYTES = 48 << 10,  /* that a kernel declares with a size */
+    PTX_MAX_CONST_BYTES = 64 << 10    /* in a module */
 };
 
 typedef struct ptx_function ptx_function;
@@ -40,8 +40,9 @@ struct ptx_variable {
     uint64_t size; /* 0 for an array without one, such as dynamic shared memory */
     uint32_t align;
     uint32_t line;
-    uint32_t index; /* among its module's variables or, if `in_frame`, its function's */
-    uint8_t vector; /* elements of a .v2 or .v4, else 1 */
+    uint32_t index;          /* among its module's variables or, if `in_frame`, its function's */
+    uint32_t first_register; /* of a parameter in the .reg space */
+    uint8_t vector;          /* elements of a .v2 or .v4, else 1 */
     bool is_array;
     bool is_extern;
     bool in_frame;         /* a parameter or local variable of a function */
@@ -64,6 +65,7 @@ struct ptx_function {
     bool has_body;
     bool address_taken;
     bool needs_cluster;
+    const ptx_function *alias_of;
     ptx_block_bounds bounds;
     uint32_t result_count, param_count;
     ptx_variable **variables; /* results, then parameters, then the rest of the frame */
@@ -72,7 +74,7 @@ struct ptx_function {
     uint32_t register_count;
     ptx_label *labels;
     uint32_t label_count;
-    ptx_instruction *instructions;
+    ptx_instruction *instructions; /* the largest list by far, so it grows in place, by realloc */
     uint32_t instruction_count;
 };
 

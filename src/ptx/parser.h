@@ -1,0 +1,130 @@
+/* The parser's state and parts. Each part mirrors a piece of the grammar, and leaves
+ * through parser_fail at the first error. */
+#pragma once
+
+#include "ptx/instruction.h"
+#include "ptx/lexer.h"
+
+typedef enum {
+    BINDING_REGISTER,
+    BINDING_REGISTER_RANGE, /* %r<100>, under the name "%r" */
+    BINDING_VARIABLE,
+    BINDING_LABEL
+} binding_kind;
+
+typedef struct {
+    uint32_t index; /* of the first element */
+    ptx_type type;
+    uint8_t vector;
+} register_name;
+
+/* What a name means inside a function, until its scope ends. */
+typedef struct binding {
+    binding_kind kind;
+    ptx_token name;
+    uint32_t depth;
+    struct binding *shadowed;
+    ptx_variable *variable;
+    uint32_t label;
+    register_name named; /* of a range, only the type and vector */
+    uint32_t range_size;
+    map members; /* of a range */
+} binding;
+
+/* A use of a label, settled when a scope that defines it ends. */
+typedef struct {
+    ptx_token name;
+    uint32_t *index;
+    bool wants_table;
+} label_use;
+
+/* The function being parsed; its tables and lists live in the scratch arena. */
+typedef struct {
+    ptx_function *function;
+    map names, ranges, labels_by_name;
+    LIST(binding *) bindings;
+    LIST(label_use) label_uses;
+    uint32_t depth;
+    LIST(ptx_variable *) variables;
+    LIST(uint8_t) registers;
+    LIST(ptx_label) labels;
+    uint32_t instruction_capacity;
+    uint64_t local_bytes, shared_bytes;
+} function_state;
+
+typedef struct {
+    const char *text;
+    ptx_lexer lexer;
+    ptx_token token;
+    escape_route escape;
+    ptx_module *module;
+    arena scratch; /* emptied after each function */
+    function_state body;
+    map mnemonics;
+    uint32_t nesting;
+    uint64_t parsed_bytes, const_bytes;
+    uint32_t source_line, source_file;
+} ptx_parser;
+
+/* parser.c: tokens and errors */
+_Noreturn void parser_fail(ptx_parser *parser, const ptx_token *where, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+_Noreturn void parser_expected(ptx_parser *parser, const char *what);
+ptx_token parser_advance(ptx_parser *parser);
+ptx_token parser_peek(const ptx_parser *parser);
+bool parser_accept(ptx_parser *parser, const char *spelling);
+void parser_expect(ptx_parser *parser, const char *spelling);
+ptx_token parser_name(ptx_parser *parser);
+uint32_t parser_number(ptx_parser *parser);
+void parser_skip_statement(ptx_parser *parser);
+void parser_skip_group(ptx_parser *parser, const char *opening, const char *closing);
+void parser_nest(ptx_parser *parser);
+
+/* Counts memory that the text makes us keep, against PTX_MAX_PARSED_BYTES. */
+void parser_count(ptx_parser *parser, size_t bytes);
+
+static inline bool parser_at(const ptx_parser *parser, const char *spelling) {
+    return token_is(&parser->token, spelling);
+}
+
+/* For "%.*s": a token, cut to a length fit for a message. */
+#define TOKEN_TEXT(token) (int)((token).length < 200 ? (token).length : 200), (token).start
+
+/* scope.c: names inside a function */
+typedef struct {
+    uint32_t bindings, label_uses;
+} scope_mark;
+scope_mark scope_open(ptx_parser *parser);
+void scope_close(ptx_parser *parser, scope_mark mark);
+binding *scope_bind(ptx_parser *parser, binding_kind kind, ptx_token name);
+register_name scope_new_register(ptx_parser *parser, ptx_type type, uint8_t vector);
+
+/* At most one is set. The module's variables are the outermost scope. */
+typedef struct {
+    const register_name *named;
+    ptx_variable *variable;
+} scope_entry;
+scope_entry scope_find(ptx_parser *parser, const ptx_token *name);
+void scope_use_label(ptx_parser *parser, uint32_t *index, bool wants_table);
+
+/* expression.c: constants, as an OPERAND_INTEGER, OPERAND_F32 or OPERAND_F64 */
+ptx_operand parse_constant(ptx_parser *parser);
+int64_t parse_integer(ptx_parser *parser);
+int64_t parse_offset(ptx_parser *parser); /* an optional "+ constant" or "- constant" */
+
+/* variable.c and initializer.c */
+bool at_declaration(const ptx_parser *parser);
+void parse_declaration(ptx_parser *parser, bool is_extern);
+void parse_parameter(ptx_parser *parser);
+void parse_initializer(ptx_parser *parser, ptx_variable *variable, const uint64_t *strides,
+                       uint32_t rank);
+
+/* operand.c, verify.c, statement.c and function.c */
+ptx_operand parse_operand(ptx_parser *parser);
+ptx_operand parse_operand_list(ptx_parser *parser, const char *closing);
+void verify_operands(ptx_parser *parser, ptx_instruction *instruction, const ptx_token *starts);
+void parse_block(ptx_parser *parser);
+void parse_function(ptx_parser *parser);
+bool ptx_same_signature(const ptx_function *a, const ptx_function *b);
+ptx_function *parse_function_name(ptx_parser *parser);
+void parse_file_directive(ptx_parser *parser);

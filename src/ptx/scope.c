@@ -1,0 +1,123 @@
+/* Names inside a function. Each table holds a name's innermost binding, which links to
+ * the one it shadows, so a lookup costs the same at any depth. */
+#include "ptx/parser.h"
+
+static map *table_for(function_state *body, binding_kind kind) {
+    if (kind == BINDING_LABEL) return &body->labels_by_name;
+    return kind == BINDING_REGISTER_RANGE ? &body->ranges : &body->names;
+}
+
+scope_mark scope_open(ptx_parser *parser) {
+    parser_nest(parser);
+    parser->body.depth++;
+    return (scope_mark){parser->body.bindings.count, parser->body.label_uses.count};
+}
+
+binding *scope_bind(ptx_parser *parser, binding_kind kind, ptx_token name) {
+    function_state *body = &parser->body;
+    map *table = table_for(body, kind);
+    binding *shadowed = map_get(table, name.start, name.length);
+    if (shadowed && shadowed->depth == body->depth && !token_is(&name, "_"))
+        parser_fail(parser, &name, "\"%.*s\" is already declared, on line %u", TOKEN_TEXT(name),
+                    shadowed->name.line);
+    parser_count(parser, 2 * sizeof(binding));
+    binding *bound = ARENA_NEW(&parser->scratch, binding, 1);
+    *bound = (binding){.kind = kind, .name = name, .depth = body->depth, .shadowed = shadowed};
+    map_put(&parser->scratch, table, name.start, name.length, bound);
+    LIST_ADD(&parser->scratch, body->bindings, bound);
+    return bound;
+}
+
+static bool settle(ptx_parser *parser, const label_use *use) {
+    function_state *body = &parser->body;
+    const binding *label = map_get(&body->labels_by_name, use->name.start, use->name.length);
+    if (!label || label->depth != body->depth) {
+        if (body->depth > 1) return false;
+        parser_fail(parser, &use->name, "there is no label \"%.*s\" in scope",
+                    TOKEN_TEXT(use->name));
+    }
+    if (use->wants_table != (body->labels.items[label->label].targets != NULL))
+        parser_fail(parser, &use->name, "\"%.*s\" %s a .branchtargets list", TOKEN_TEXT(use->name),
+                    use->wants_table ? "is not" : "is no place in the code, but");
+    *use->index = label->label;
+    return true;
+}
+
+void scope_close(ptx_parser *parser, scope_mark mark) {
+    function_state *body = &parser->body;
+    uint32_t unsettled = mark.label_uses;
+    for (uint32_t i = mark.label_uses; i < body->label_uses.count; i++) {
+        if (!settle(parser, &body->label_uses.items[i]))
+            body->label_uses.items[unsettled++] = body->label_uses.items[i];
+    }
+    body->label_uses.count = unsettled;
+
+    while (body->bindings.count > mark.bindings) {
+        const binding *bound = body->bindings.items[--body->bindings.count];
+        map_put(&parser->scratch, table_for(body, bound->kind), bound->name.start,
+                bound->name.length, bound->shadowed);
+    }
+    body->depth--;
+    parser->nesting--;
+}
+
+void scope_use_label(ptx_parser *parser, uint32_t *index, bool wants_table) {
+    label_use use = {.name = parser_name(parser), .wants_table = wants_table};
+    use.index = index;
+    parser_count(parser, 2 * sizeof use);
+    LIST_ADD(&parser->scratch, parser->body.label_uses, use);
+}
+
+register_name scope_new_register(ptx_parser *parser, ptx_type type, uint8_t vector) {
+    function_state *body = &parser->body;
+    if (body->registers.count >= PTX_MAX_REGISTERS)
+        parser_fail(parser, &parser->token, "the function has more than the limit of %d registers",
+                    PTX_MAX_REGISTERS);
+    register_name made = {body->registers.count, type, vector};
+    for (uint32_t i = 0; i < vector; i++)
+        LIST_ADD(&parser->scratch, body->registers, (uint8_t)type);
+    return made;
+}
+
+/* A range's members are numbered as they are first used, so its size costs nothing. */
+static const register_name *member_of(ptx_parser *parser, binding *range, const char *digits,
+                                      size_t length) {
+    while (length > 1 && *digits == '0') digits++, length--;
+    register_name *member = map_get(&range->members, digits, length);
+    if (member) return member;
+    member = ARENA_NEW(&parser->scratch, register_name, 1);
+    *member = scope_new_register(parser, range->named.type, range->named.vector);
+    map_put(&parser->scratch, &range->members, digits, length, member);
+    return member;
+}
+
+/* The innermost range that has this name among its members. "%r12" may belong to "%r"
+ * or to "%r1". */
+static binding *find_range(const function_state *body, const ptx_token *name) {
+    enum { MOST_DIGITS = 9 };
+    binding *found = NULL;
+    uint32_t number = 0;
+    uint32_t scale = 1;
+    for (size_t digits = 1; digits < name->length && digits <= MOST_DIGITS; digits++, scale *= 10) {
+        size_t prefix = name->length - digits;
+        if (!is_digit(name->start[prefix])) break;
+        number += scale * (uint32_t)(name->start[prefix] - '0');
+        binding *range = map_get(&body->ranges, name->start, prefix);
+        while (range && number >= range->range_size) range = range->shadowed;
+        if (range && (!found || range->depth > found->depth)) found = range;
+    }
+    return found;
+}
+
+scope_entry scope_find(ptx_parser *parser, const ptx_token *name) {
+    binding *exact = map_get(&parser->body.names, name->start, name->length);
+    binding *range = find_range(&parser->body, name);
+    if (range && (!exact || range->depth > exact->depth)) {
+        size_t prefix = range->name.length;
+        return (scope_entry){member_of(parser, range, name->start + prefix, name->length - prefix),
+                             NULL};
+    }
+    if (exact) return (scope_entry){exact->variable ? NULL : &exact->named, exact->variable};
+    return (scope_entry){NULL,
+                         map_get(&parser->module->variables_by_name, name->start, name->length)};
+}
