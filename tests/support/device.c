@@ -53,6 +53,10 @@ cudrv_kernel find_kernel(cudrv_module module, const char *name) {
     return kernel;
 }
 
+cudrv_kernel test_kernel(cudrv_context context, const char *name) {
+    return find_kernel(load_ptx_file(context, TEST_KERNELS), name);
+}
+
 cudrv_buffer upload(cudrv_context context, const void *data, size_t size) {
     cudrv_buffer buffer;
     assert_ok(cudrv_buffer_create(context, size, 0, &buffer, &test_error));
@@ -67,7 +71,19 @@ void download(cudrv_buffer buffer, void *target, size_t size) {
     assert_ok(cudrv_buffer_read(buffer, 0, target, size, &test_error));
 }
 
+uint32_t first_word(cudrv_buffer buffer) {
+    uint32_t word = 0;
+    download(buffer, &word, sizeof word);
+    return word;
+}
+
 void launch(cudrv_kernel kernel, cudrv_launch_config config, const cudrv_arg *args,
             uint32_t count) {
     assert_ok(cudrv_launch(kernel, &config, args, count, &test_error));
+}
+
+void assert_context_works(cudrv_context context) {
+    cudrv_buffer total = upload(context, NULL, sizeof(uint32_t));
+    launch(test_kernel(context, "tally"), cudrv_launch_1d(96, 32), ARGS(cudrv_arg_buffer(total)));
+    assert_int_equal(first_word(total), 96);
 }

@@ -74,9 +74,14 @@ cudrv_module load_ptx(cudrv_context context, const char *ptx);
 cudrv_module load_ptx_file(cudrv_context context, const char *path);
 cudrv_kernel find_kernel(cudrv_module module, const char *name);
 
+/* A kernel of kernels.ptx, beside this file, from a new module. */
+#define TEST_KERNELS CUDRV_SOURCE_DIR "/tests/support/kernels.ptx"
+cudrv_kernel test_kernel(cudrv_context context, const char *name);
+
 /* A new buffer that holds `data`, or zeros where that is NULL. */
 cudrv_buffer upload(cudrv_context context, const void *data, size_t size);
 void download(cudrv_buffer buffer, void *target, size_t size);
+uint32_t first_word(cudrv_buffer buffer);
 
 /* Expands to the `args, count` of cudrv_launch. */
 #define ARGS(...)                                                                                  \
@@ -85,6 +90,9 @@ void download(cudrv_buffer buffer, void *target, size_t size);
 
 /* launch(kernel, cudrv_launch_1d(n, 256), ARGS(cudrv_arg_buffer(out), cudrv_arg_u32(n))) */
 void launch(cudrv_kernel kernel, cudrv_launch_config config, const cudrv_arg *args, uint32_t count);
+
+/* Launches a kernel and checks its result. */
+void assert_context_works(cudrv_context context);
 
 /* ---- Files -------------------------------------------------------------- */
 
