@@ -35,8 +35,12 @@ static text_buffer conclude(probe_report *report, probe_verdict verdict, const c
     return text_over(report->finding, sizeof report->finding);
 }
 
-static void explain_unloadable(const char *name, bool bare, const char *reason,
-                               probe_report *report) {
+bool is_bare_name(const char *name) {
+    return !strpbrk(name, "/\\");
+}
+
+static void explain_unloadable(const char *name, const char *reason, probe_report *report) {
+    bool bare = is_bare_name(name);
     uint64_t size = 0;
     os_file_kind kind = bare ? OS_FILE_MISSING : os_file_size(name, &size);
     /* The system's reason holds a path only if its own search came to a file. */
@@ -150,16 +154,16 @@ static void examine(os_library *library, probe_report *report) {
     }
 }
 
-void probe_library(const char *name, bool bare, probe_report *out) {
+void probe_library(const char *name, probe_report *out) {
     *out = (probe_report){0};
     text_buffer file = text_over(out->file, sizeof out->file);
     char words[640];
     text_buffer reason = text_over(words, sizeof words);
     os_library *library = os_library_open(name, &reason);
-    if (library && bare) os_library_path(library, &file);
+    if (library && is_bare_name(name)) os_library_path(library, &file);
     if (file.length == 0) text_add(&file, "%s", name);
     if (!library) {
-        explain_unloadable(name, bare, words, out);
+        explain_unloadable(name, words, out);
         return;
     }
     examine(library, out);

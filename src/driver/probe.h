@@ -24,8 +24,10 @@ typedef struct {
     const char *advice; /* a sentence on what to do, unless the status is CUDRV_OK */
 } probe_report;
 
-/* `name` is a path, or with `bare` a name for the system to look for. */
-void probe_library(const char *name, bool bare, probe_report *out);
+/* Whether the system will look for this name, as it has no folder. */
+bool is_bare_name(const char *name);
+
+void probe_library(const char *name, probe_report *out);
 
 /* For "%d.%d", from cuDriverGetVersion's number. */
 #define CUDA_VERSION_PARTS(version) (version) / 1000, (version) % 1000 / 10

@@ -26,10 +26,8 @@ static const char *const places[] = {
 };
 _Static_assert(COUNT_OF(places) <= MOST_CANDIDATES, "each place needs a record");
 
-static driver_search search;
-
-static void record_candidate(const char *name, const probe_report *report) {
-    cudrv_driver_candidate *candidate = &search.candidates[search.candidate_count++];
+static void record_candidate(cudrv_driver_candidate *candidate, const char *name,
+                             const probe_report *report) {
     candidate->status = report->status;
     candidate->driver_result = (int32_t)report->result;
     candidate->driver_version = report->version;
@@ -40,12 +38,20 @@ static void record_candidate(const char *name, const probe_report *report) {
     if (strcmp(report->file, candidate->path) != 0) text_add(&finding, ", at %s", report->file);
 }
 
-static void try_place(const char *name, bool bare) {
-    probe_report report;
-    probe_library(name, bare, &report);
-    if (search.candidate_count == 0 || report.verdict > search.best.verdict) search.best = report;
-    record_candidate(name, &report);
+/* A real driver ends the search even if it does not start. It stays loaded, and a second one
+ * beside it would pick up the first one's companion libraries. */
+void search_among(const char *const *names, uint32_t count, driver_search *out) {
+    memset(out, 0, sizeof *out);
+    out->fork_generation = os_fork_generation();
+    for (uint32_t i = 0; i < count && out->best.verdict != FOUND_DRIVER; i++) {
+        probe_report report;
+        probe_library(names[i], &report);
+        record_candidate(&out->candidates[out->candidate_count++], names[i], &report);
+        if (i == 0 || report.verdict > out->best.verdict) out->best = report;
+    }
 }
+
+static driver_search search;
 
 static void blame_best(const char *origin, const char *advice) {
     const probe_report *best = &search.best;
@@ -54,7 +60,7 @@ static void blame_best(const char *origin, const char *advice) {
 }
 
 static void try_chosen_file(const char *path) {
-    try_place(path, false);
+    search_among(&path, 1, &search);
     if (search.best.status == CUDRV_OK) return;
     blame_best("; " PATH_VARIABLE " names this file",
                search.best.verdict >= FOUND_OLD_DRIVER
@@ -62,11 +68,8 @@ static void try_chosen_file(const char *path) {
                    : "Set it to the path of NVIDIA's driver library, or unset it to search.");
 }
 
-/* A real driver ends the search even if it does not start. It stays loaded, and a second one
- * beside it would pick up the first one's companion libraries. */
 static void try_usual_places(void) {
-    for (size_t i = 0; i < COUNT_OF(places) && search.best.verdict != FOUND_DRIVER; i++)
-        try_place(places[i], i == 0);
+    search_among(places, COUNT_OF(places), &search);
     if (search.best.status == CUDRV_OK) return;
     if (search.best.verdict != FOUND_NOTHING) {
         blame_best("", search.best.advice);
@@ -79,17 +82,13 @@ static void try_usual_places(void) {
 }
 
 static void run_search(void) {
-    /* Not yet zero in a child that was forked while another thread searched. */
-    memset(&search, 0, sizeof search);
-    search.fork_generation = os_fork_generation();
-
     /* The prefix keeps the system from searching for a name that has no folder. */
     char relative[2 + 4096] = "./";
     char *path = relative + 2;
     if (os_getenv(PATH_VARIABLE, path, sizeof relative - 2) == 0)
         try_usual_places();
     else
-        try_chosen_file(strpbrk(path, "/\\") ? path : relative);
+        try_chosen_file(is_bare_name(path) ? relative : path);
 }
 
 const driver_search *search_for_driver(void) {

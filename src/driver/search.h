@@ -13,7 +13,11 @@ typedef struct {
     cudrv_driver_candidate candidates[MOST_CANDIDATES];
 } driver_search;
 
-/* Searches on the first call. The result never changes. */
+/* Tries up to MOST_CANDIDATES names in turn, and fills in all but `failure`. */
+void search_among(const char *const *names, uint32_t count, driver_search *out);
+
+/* Searches the places that the environment and the system call for, on the first call. The
+ * result never changes. */
 const driver_search *search_for_driver(void);
 
 /* Sets *out to a driver that has a GPU, and that this process can use. */
