@@ -1,0 +1,42 @@
+cudrv_add_test(driver_handle_table SOURCES handle_table.c LIBRARIES cudrv_test_support INTERNAL)
+
+if(NOT TARGET cudrv_stand_in)
+    cudrv_skip_test(driver "the stand-in driver is built from the CPU device, which is left out")
+    return()
+endif()
+
+cudrv_add_stand_in(stand_in_incomplete WITHOUT cuMemAlloc_v2 cuLaunchKernel)
+cudrv_add_stand_in(stand_in_minimal WITHOUT cuGetErrorName cuGetErrorString cuMemGetInfo_v2
+                   cuCtxGetCurrent cuFuncSetAttribute)
+file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/empty_library)
+
+function(add_driver_test name)
+    cudrv_add_test(driver_${name} SOURCES ${name}.c LIBRARIES cudrv_test_support ${ARGN} DEFINITIONS
+                   "STAND_IN=\"$<TARGET_FILE:cudrv_stand_in>\""
+                   "INCOMPLETE_STAND_IN=\"$<TARGET_FILE:stand_in_incomplete>\""
+                   "MINIMAL_STAND_IN=\"$<TARGET_FILE:stand_in_minimal>\""
+                   "EMPTY_FILE=\"${CMAKE_CURRENT_BINARY_DIR}/empty_library\"")
+    add_dependencies(test_driver_${name} cudrv_stand_in stand_in_incomplete stand_in_minimal)
+endfunction()
+
+add_driver_test(reasons)
+add_driver_test(drivers)
+add_driver_test(calls INTERNAL)
+add_driver_test(failures INTERNAL)
+
+if(WIN32)
+    cudrv_skip_test(driver_search "Windows looks in System32 alone")
+    cudrv_skip_test(driver_host "Windows has no fork")
+    return()
+endif()
+
+add_driver_test(host)
+add_driver_test(search INTERNAL)
+
+# Unlike the stand-in, it can be unloaded, as the toolkit's stub can.
+add_library(toolkit_stub MODULE toolkit_stub.c)
+target_link_options(toolkit_stub PRIVATE LINKER:-soname,libcuda.so.1)
+add_dependencies(test_driver_search toolkit_stub)
+target_compile_definitions(test_driver_search PRIVATE "STUB=\"$<TARGET_FILE:toolkit_stub>\""
+                           "SCRATCH=\"${CMAKE_CURRENT_BINARY_DIR}/library_path\"")
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/library_path)

@@ -1,0 +1,208 @@
+/* What the library asks of the driver, and how it takes answers that only a real one gives. */
+#include "patched_driver.h"
+
+#include <stdio.h>
+
+static patched_driver driver;
+
+static void assert_current(CUcontext expected) {
+    CUcontext current;
+    assert_int_equal(driver.real.cuCtxGetCurrent(&current), CUDA_SUCCESS);
+    assert_ptr_equal(current, expected);
+}
+
+TEST(the_hosts_current_context_is_left_as_it_was) {
+    set_variable("CUDRV_STAND_IN_DEVICES", "2");
+    driver = load_stand_in();
+    assert_context_works(shared_context());
+    assert_current(NULL);
+
+    CUcontext hosts;
+    assert_int_equal(driver.real.cuDevicePrimaryCtxRetain(&hosts, 1), CUDA_SUCCESS);
+    assert_int_equal(driver.real.cuCtxPushCurrent(hosts), CUDA_SUCCESS);
+    cudrv_context context = open_context();
+    assert_context_works(context);
+    assert_ok(cudrv_buffer_destroy(upload(context, NULL, 4), &test_error));
+    assert_fails(cudrv_module_load(context, ".version 7.0 !", 14, &(cudrv_module){0}, &test_error),
+                 CUDRV_ERR_INVALID_MODULE, "line 1");
+    launch(test_kernel(context, "give_up"), cudrv_launch_1d(1, 1), NULL, 0);
+    assert_fails(cudrv_context_sync(context, &test_error), CUDRV_ERR_KERNEL_FAULT, "trap");
+    assert_ok(cudrv_context_destroy(context, &test_error));
+
+    assert_current(hosts);
+    assert_int_equal(driver.real.cuCtxPopCurrent(&hosts), CUDA_SUCCESS);
+    assert_current(NULL);
+}
+
+static CUevent last_blocking_event;
+static int sleeps;
+
+static CUresult note_event(CUevent *event, unsigned flags) {
+    CUresult result = driver.real.cuEventCreate(event, flags);
+    if (flags & CU_EVENT_BLOCKING_SYNC) last_blocking_event = *event;
+    return result;
+}
+
+static CUresult count_sleep(CUevent event) {
+    assert_ptr_equal(event, last_blocking_event);
+    sleeps++;
+    return driver.real.cuEventSynchronize(event);
+}
+
+static CUresult forbid_spinning(CUstream stream) {
+    fail_msg("cuStreamSynchronize may spin");
+    return driver.real.cuStreamSynchronize(stream);
+}
+
+static CUresult insist_on_non_blocking(CUstream *stream, unsigned flags) {
+    assert_int_equal(flags, CU_STREAM_NON_BLOCKING);
+    return driver.real.cuStreamCreate(stream, flags);
+}
+
+TEST(waits_sleep_and_the_stream_stands_apart) {
+    driver = load_stand_in();
+    driver.table->cuEventCreate = note_event;
+    driver.table->cuEventSynchronize = count_sleep;
+    driver.table->cuStreamSynchronize = forbid_spinning;
+    driver.table->cuStreamCreate = insist_on_non_blocking;
+    assert_context_works(shared_context());
+    assert_true(sleeps > 0);
+    *driver.table = driver.real;
+}
+
+static int frees;
+
+static CUresult count_free(CUdeviceptr address) {
+    frees++;
+    return driver.real.cuMemFree(address);
+}
+
+TEST(memory_goes_at_once_when_idle_and_else_at_the_next_wait) {
+    driver = load_stand_in();
+    driver.table->cuMemFree = count_free;
+    cudrv_buffer first = upload(shared_context(), NULL, 4);
+    cudrv_buffer second = upload(shared_context(), NULL, 4);
+    assert_ok(cudrv_buffer_destroy(first, &test_error));
+    assert_int_equal(frees, 1);
+    launch(test_kernel(shared_context(), "tally"), cudrv_launch_1d(1, 1),
+           ARGS(cudrv_arg_buffer(second)));
+    assert_ok(cudrv_buffer_destroy(second, &test_error));
+    assert_int_equal(frees, 1);
+    assert_ok(cudrv_context_sync(shared_context(), &test_error));
+    assert_int_equal(frees, 2);
+}
+
+static CUresult never_idle(CUstream stream) {
+    driver.real.cuStreamSynchronize(stream);
+    return CUDA_ERROR_NOT_READY;
+}
+
+TEST(memory_goes_on_a_stream_that_is_never_idle) {
+    driver = load_stand_in();
+    driver.table->cuMemFree = count_free;
+    driver.table->cuStreamQuery = never_idle;
+    for (int made = 1; made <= 20; made++) {
+        cudrv_buffer buffer;
+        assert_ok(cudrv_buffer_create(shared_context(), 4, 0, &buffer, &test_error));
+        assert_ok(cudrv_buffer_destroy(buffer, &test_error));
+        assert_in_range(made - frees, 1, 2);
+    }
+}
+
+static cudrv_buffer doomed;
+
+static CUresult destroy_and_push(CUcontext context) {
+    driver.table->cuCtxPushCurrent = driver.real.cuCtxPushCurrent;
+    assert_ok(cudrv_buffer_destroy(doomed, &test_error));
+    assert_ok(cudrv_context_sync(shared_context(), &test_error));
+    return driver.real.cuCtxPushCurrent(context);
+}
+
+/* The launch has checked its buffer, but not queued its work, when the buffer is destroyed. */
+TEST(a_launch_in_progress_keeps_its_buffer) {
+    driver = load_stand_in();
+    cudrv_kernel tally = test_kernel(shared_context(), "tally");
+    doomed = upload(shared_context(), NULL, 4);
+    driver.table->cuMemFree = count_free;
+    driver.table->cuCtxPushCurrent = destroy_and_push;
+    launch(tally, cudrv_launch_1d(1, 1), ARGS(cudrv_arg_buffer(doomed)));
+    assert_int_equal(frees, 0);
+    assert_ok(cudrv_context_sync(shared_context(), &test_error));
+    assert_int_equal(frees, 1);
+}
+
+static CUresult load_as_cuda_11_0(CUmodule *module, const void *image, unsigned count,
+                                  CUjit_option *options, void **values) {
+    CUresult result = driver.real.cuModuleLoadDataEx(module, image, count, options, values);
+    if (result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION) return result;
+    assert_int_equal(options[0], CU_JIT_ERROR_LOG_BUFFER);
+    snprintf(values[0], 128,
+             "ptxas application ptx input, line 1; fatal   : "
+             "Unsupported .version 8.0; current version is '7.0'\n");
+    return CUDA_ERROR_INVALID_PTX;
+}
+
+TEST(a_driver_without_error_222_still_gets_a_lower_version) {
+    set_variable("CUDRV_STAND_IN_VERSION", "11000");
+    driver = load_stand_in();
+    driver.table->cuModuleLoadDataEx = load_as_cuda_11_0;
+    find_kernel(load_ptx(shared_context(),
+                         ".version 8.0\n.target sm_52\n.address_size 64\n.entry f() { ret; }"),
+                "f");
+}
+
+static CUresult short_of_registers(int *value, CUfunction_attribute attribute,
+                                   CUfunction function) {
+    CUresult result = driver.real.cuFuncGetAttribute(value, attribute, function);
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *value = 384;
+    return result;
+}
+
+TEST(a_kernels_registers_limit_its_block) {
+    driver = load_stand_in();
+    driver.table->cuFuncGetAttribute = short_of_registers;
+    cudrv_kernel kernel = test_kernel(shared_context(), "nothing");
+    launch(kernel, cudrv_launch_1d(1, 384), NULL, 0);
+    cudrv_launch_config config = cudrv_launch_1d(1, 385);
+    assert_fails(cudrv_launch(kernel, &config, NULL, 0, &test_error), CUDRV_ERR_INVALID_ARGUMENT,
+                 "registers", "384");
+}
+
+static CUresult load_anything(CUmodule *module, const void *image, unsigned count,
+                              CUjit_option *options, void **values) {
+    (void)image;
+    return driver.real.cuModuleLoadDataEx(module,
+                                          ".version 7.0\n.target sm_52\n.address_size 64\n"
+                                          ".entry novel(.param .u32 n) { ret; }",
+                                          count, options, values);
+}
+
+TEST(the_driver_is_the_judge_of_ptx_that_the_library_does_not_know) {
+    driver = load_stand_in();
+    driver.table->cuModuleLoadDataEx = load_anything;
+    cudrv_module module = load_ptx(shared_context(), ".version 9.3\n.target sm_200\n"
+                                                     ".extern .global .u32 elsewhere;\n"
+                                                     ".entry novel(.param .u32 n) { teleport; }\n"
+                                                     ".entry strange(.param .q7 x) { ret; }\n");
+    launch(find_kernel(module, "novel"), cudrv_launch_1d(1, 1), ARGS(cudrv_arg_u32(1)));
+    assert_fails(cudrv_module_kernel(module, "strange", &(cudrv_kernel){0}, &test_error),
+                 CUDRV_ERR_UNSUPPORTED, "line 5", "strange");
+    assert_fails(cudrv_module_kernel_params(module, 1, NULL, 0, &(uint32_t){0}, &test_error),
+                 CUDRV_ERR_UNSUPPORTED, "strange");
+    assert_fails(cudrv_module_global(module, "elsewhere", &(cudrv_buffer){0}, &test_error),
+                 CUDRV_ERR_NOT_FOUND, "elsewhere", "no storage");
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        isolated_test(the_hosts_current_context_is_left_as_it_was),
+        isolated_test(waits_sleep_and_the_stream_stands_apart),
+        isolated_test(memory_goes_at_once_when_idle_and_else_at_the_next_wait),
+        isolated_test(memory_goes_on_a_stream_that_is_never_idle),
+        isolated_test(a_launch_in_progress_keeps_its_buffer),
+        isolated_test(a_driver_without_error_222_still_gets_a_lower_version),
+        isolated_test(a_kernels_registers_limit_its_block),
+        isolated_test(the_driver_is_the_judge_of_ptx_that_the_library_does_not_know),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -1,0 +1,18 @@
+/* The stand-in as the library has loaded it, so that a test can replace entries of its table. */
+#pragma once
+
+#include "driver/search.h"
+#include "support/support.h"
+
+typedef struct {
+    driver_table *table; /* what the library calls */
+    driver_table real;
+} patched_driver;
+
+static inline patched_driver load_stand_in(void) {
+    set_variable("CUDRV_DRIVER_PATH", STAND_IN);
+    set_variable("CUDRV_TEST_DEVICE", "0");
+    const probe_report *found;
+    assert_ok(usable_driver(&found, &test_error));
+    return (patched_driver){(driver_table *)&found->table, found->table};
+}
