@@ -10,13 +10,12 @@ enum { INLINE_ARGUMENTS = 128 };
 /* A buffer that cannot be freed until the launch is queued. */
 typedef struct {
     CUdeviceptr address;
-    object *buffer;
+    buffer *memory;
 } held_buffer;
 
 typedef struct {
     void **pointers; /* cuLaunchKernel's kernelParams */
-    held_buffer *held;
-    uint32_t held_count;
+    held_buffer *held, *held_end;
     void *inline_pointers[INLINE_ARGUMENTS];
     held_buffer inline_held[INLINE_ARGUMENTS];
 } bound_arguments;

@@ -34,6 +34,7 @@ cudrv_status context_check(context *self, CUresult result, const char *doing, cu
 cudrv_status context_enter(context *self, cudrv_error *error) {
     if (self->fault != CUDA_SUCCESS) return report_fault(self, error);
     CUresult result = self->device.driver->cuCtxPushCurrent(self->handle);
+    if (result == CUDA_SUCCESS) return CUDRV_OK;
     return context_check(self, result, "making the context current", error);
 }
 

@@ -44,9 +44,8 @@ static cudrv_status start_cpu(device *out, cudrv_error *error) {
 static cudrv_status start_gpu(device *out, cudrv_error *error) {
     const probe_report *found;
     cudrv_status status = usable_driver(&found, error);
-    if (status != CUDRV_OK) return status;
     out->driver = &found->table;
-    if (out->ordinal < found->device_count) return CUDRV_OK;
+    if (status != CUDRV_OK || out->ordinal < found->device_count) return status;
     return fail(error, CUDRV_ERR_NO_DEVICE,
                 "there is no device %d: %s finds %d GPU%s, numbered from 0", out->ordinal,
                 found->file, found->device_count, found->device_count == 1 ? "" : "s");
@@ -54,10 +53,11 @@ static cudrv_status start_gpu(device *out, cudrv_error *error) {
 
 cudrv_status device_find(int32_t ordinal, device *out, cudrv_error *error) {
     *out = (device){.ordinal = ordinal};
-    if (ordinal < CUDRV_DEVICE_CPU)
-        return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                    "%d is not a device: use CUDRV_DEVICE_CPU (-1), or 0 and up for a GPU",
-                    ordinal);
+    if (ordinal < CUDRV_DEVICE_CPU) {
+        fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+             "%d is not a device: use CUDRV_DEVICE_CPU (-1), or 0 and up for a GPU", ordinal);
+        return CUDRV_ERR_INVALID_ARGUMENT;
+    }
     cudrv_status status =
         ordinal == CUDRV_DEVICE_CPU ? start_cpu(out, error) : start_gpu(out, error);
     if (status != CUDRV_OK) return status;

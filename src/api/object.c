@@ -88,12 +88,10 @@ void *object_acquire(uint64_t id, handle_type type, cudrv_error *error) {
     return NULL;
 }
 
-void object_release(object *self) {
-    while (self && handle_release(self->slot)) {
-        object *parent = self->parent;
-        self->methods->finish(self);
-        self = parent;
-    }
+void object_finish(object *self) {
+    object *parent = self->parent;
+    self->methods->finish(self);
+    if (parent) object_release(parent);
 }
 
 /* Children die first, so a thread that finds a handle dead finds all below it dead too. */

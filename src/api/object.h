@@ -39,7 +39,12 @@ void *object_acquire(uint64_t id, handle_type type, cudrv_error *error);
 /* Fails as object_acquire does, for an id that is known to be unusable. */
 cudrv_status object_refuse(uint64_t id, handle_type type, cudrv_error *error);
 
-void object_release(object *self);
+/* For object_release, after the last reference. */
+void object_finish(object *self);
+
+static inline void object_release(object *self) {
+    if (handle_release(self->slot)) object_finish(self);
+}
 
 /* Kills the handles of an acquired object and of all below it, or fails if that was done. */
 cudrv_status object_kill(object *self, cudrv_error *error);

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #define ON_LIBRARY_PATH SCRATCH "/libcuda.so.1"
-#define NOWHERE SCRATCH "/absent/libcuda.so.1"
 
+static const char nowhere[] = SCRATCH "/absent/libcuda.so.1";
 static driver_search search;
 
 #define SEARCH(...)                                                                                \
@@ -21,7 +21,7 @@ static void put_on_library_path(const char *file) {
 }
 
 TEST(the_search_goes_on_until_it_finds_a_driver) {
-    SEARCH(STUB, NOWHERE, EMPTY_FILE, INCOMPLETE_STAND_IN, STAND_IN, MINIMAL_STAND_IN);
+    SEARCH(STUB, nowhere, EMPTY_FILE, INCOMPLETE_STAND_IN, STAND_IN, MINIMAL_STAND_IN);
     assert_int_equal(search.best.status, CUDRV_OK);
     assert_string_equal(search.best.file, STAND_IN);
     const char *const findings[] = {"stub", "no such file", "empty", "cuMemAlloc_v2", "1 GPU"};
@@ -31,7 +31,7 @@ TEST(the_search_goes_on_until_it_finds_a_driver) {
 }
 
 TEST(the_most_telling_failure_is_kept) {
-    SEARCH(NOWHERE, STUB, NOWHERE);
+    SEARCH(nowhere, STUB, nowhere);
     assert_string_equal(search.best.file, STUB);
     set_variable("CUDRV_STAND_IN_INIT", "803");
     SEARCH(STUB, EMPTY_FILE, STAND_IN, MINIMAL_STAND_IN);
