@@ -32,20 +32,6 @@ TEST(a_context_can_be_destroyed_under_its_work) {
     assert_ok(cudrv_context_destroy(neighbour, &test_error));
 }
 
-TEST(a_loop_that_never_syncs_gets_its_memory_back) {
-    cudrv_device_info info;
-    assert_ok(cudrv_device_describe(test_device(), &info, &test_error));
-    uint64_t size = info.total_memory / 32;
-    cudrv_kernel tally = test_kernel(shared_context(), "tally");
-    for (int i = 0; i < 70; i++) {
-        cudrv_buffer buffer;
-        assert_ok(cudrv_buffer_create(shared_context(), size, 0, &buffer, &test_error));
-        launch(tally, cudrv_launch_1d(1, 1), ARGS(cudrv_arg_buffer(buffer)));
-        assert_ok(cudrv_buffer_destroy(buffer, &test_error));
-    }
-    assert_ok(cudrv_context_sync(shared_context(), &test_error));
-}
-
 typedef struct {
     cudrv_context context;
     cudrv_module module;
@@ -123,7 +109,6 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queued_work_outlives_its_buffer_and_module),
         cmocka_unit_test(a_context_can_be_destroyed_under_its_work),
-        cmocka_unit_test(a_loop_that_never_syncs_gets_its_memory_back),
         cmocka_unit_test(destroys_do_not_wait_for_an_endless_kernel),
         cmocka_unit_test(a_time_limit_stops_an_endless_kernel),
         cmocka_unit_test(a_gpu_has_no_time_limit),

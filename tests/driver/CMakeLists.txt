@@ -30,7 +30,15 @@ if(WIN32)
     return()
 endif()
 
-add_driver_test(host)
+# With LOCPATH set, glibc's setlocale leaks.
+add_driver_test(host ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR} LSAN_OPTIONS=detect_leaks=0)
+find_program(CUDRV_LOCALEDEF localedef)
+if(CUDRV_LOCALEDEF AND EXISTS /usr/share/i18n/locales/de_DE)
+    add_custom_command(OUTPUT de_DE/LC_NUMERIC
+                       COMMAND ${CUDRV_LOCALEDEF} -i de_DE -f ISO-8859-1 ./de_DE)
+    target_sources(test_driver_host PRIVATE de_DE/LC_NUMERIC)
+endif()
+
 add_driver_test(search INTERNAL)
 
 # Unlike the stand-in, it can be unloaded, as the toolkit's stub can.

@@ -109,6 +109,25 @@ TEST(memory_goes_on_a_stream_that_is_never_idle) {
     }
 }
 
+static CUresult never_reached(CUevent event) {
+    (void)event;
+    return CUDA_ERROR_NOT_READY;
+}
+
+TEST(a_host_that_outruns_its_device_is_held_back) {
+    set_variable("CUDRV_STAND_IN_MEMORY", "64");
+    driver = load_stand_in();
+    driver.table->cuMemFree = count_free;
+    driver.table->cuStreamQuery = never_idle;
+    driver.table->cuEventQuery = never_reached;
+    for (int made = 1; made <= 20; made++) {
+        cudrv_buffer buffer;
+        assert_ok(cudrv_buffer_create(shared_context(), 3 << 20, 0, &buffer, &test_error));
+        assert_ok(cudrv_buffer_destroy(buffer, &test_error));
+        assert_in_range(made - frees, 1, 3);
+    }
+}
+
 static cudrv_buffer doomed;
 
 static CUresult destroy_and_push(CUcontext context) {
@@ -199,6 +218,7 @@ int main(int argc, char **argv) {
         isolated_test(waits_sleep_and_the_stream_stands_apart),
         isolated_test(memory_goes_at_once_when_idle_and_else_at_the_next_wait),
         isolated_test(memory_goes_on_a_stream_that_is_never_idle),
+        isolated_test(a_host_that_outruns_its_device_is_held_back),
         isolated_test(a_launch_in_progress_keeps_its_buffer),
         isolated_test(a_driver_without_error_222_still_gets_a_lower_version),
         isolated_test(a_kernels_registers_limit_its_block),

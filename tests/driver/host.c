@@ -100,10 +100,11 @@ TEST(the_callers_rounding_mode_is_neither_used_nor_changed) {
 }
 
 TEST(a_decimal_comma_does_not_change_ptx) {
-    if (!setlocale(LC_ALL, "de_DE.UTF-8")) {
-        print_message("the locale de_DE.UTF-8 is not installed\n");
+    if (!setlocale(LC_NUMERIC, "de_DE")) {
+        print_message("there is no German locale, nor its source to build one from\n");
         skip();
     }
+    assert_string_equal(localeconv()->decimal_point, ",");
     assert_arithmetic_is_the_gpus();
 }
 
