@@ -55,14 +55,16 @@ static driver_search search;
 
 static void blame_best(const char *origin, const char *advice) {
     const probe_report *best = &search.best;
-    fail(&search.failure, best->status, "%s: %s%s. %s", best->file, best->finding, origin, advice);
+    const char *summary = best->verdict < FOUND_OLD_DRIVER ? "no NVIDIA driver: " : "";
+    fail(&search.failure, best->status, "%s%s, at %s%s. %s", summary, best->finding, best->file,
+         origin, advice);
     search.failure.driver_result = (int32_t)best->result;
 }
 
 static void try_chosen_file(const char *path) {
     search_among(&path, 1, &search);
     if (search.best.status == CUDRV_OK) return;
-    blame_best("; " PATH_VARIABLE " names this file",
+    blame_best(" (from " PATH_VARIABLE ")",
                search.best.verdict >= FOUND_OLD_DRIVER
                    ? search.best.advice
                    : "Set it to the path of NVIDIA's driver library, or unset it to search.");
