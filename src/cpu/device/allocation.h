@@ -4,7 +4,7 @@
 #include "cpu/device/chain.h"
 #include "cpu/ir/launch.h"
 
-enum { ALLOCATION_ALIGNMENT = 256 };
+enum { ALLOCATION_ALIGNMENT = 256, TRACKED_FINDERS = 3 };
 
 typedef enum { ALLOCATION_BUFFER, ALLOCATION_VARIABLE, ALLOCATION_KERNEL_MALLOC } allocation_kind;
 
@@ -15,9 +15,10 @@ typedef struct {
     const char *name;   /* a variable's */
     uint64_t footprint; /* what it takes of the device's memory */
 
-    /* By the numbers of memory users: the last to find it, and the newest that had begun when
-     * it was last found by two at once. */
-    uint64_t last_user, shared_until;
+    /* The numbers of memory users that have found it. Once more use it at a time than fit here,
+     * any user up to `crowded_until` may have. */
+    uint64_t finders[TRACKED_FINDERS];
+    uint64_t crowded_until;
 } allocation;
 
 /* An allocation that has storage but no address yet. A variable's is zeroed. Returns NULL where

@@ -29,7 +29,7 @@ bool memory_map_peek(memory_map *memory, uint64_t address, memory_region *out) {
     return item != NULL;
 }
 
-/* ---- Freeing ------------------------------------------------------------ */
+/* ---- Who is using an allocation; the lock is held ----------------------- */
 
 static bool is_running(const memory_map *memory, uint64_t number) {
     CHAIN_EACH(const memory_user, user, memory->users) {
@@ -38,11 +38,29 @@ static bool is_running(const memory_map *memory, uint64_t number) {
     return false;
 }
 
-/* Exact while an allocation has one user at a time, and cautious after it had several. */
+static void note_finder(const memory_map *memory, allocation *item, uint64_t number) {
+    for (size_t i = 0; i < TRACKED_FINDERS; i++)
+        if (item->finders[i] == number) return;
+    for (size_t i = 0; i < TRACKED_FINDERS; i++) {
+        if (is_running(memory, item->finders[i])) continue;
+        item->finders[i] = number;
+        return;
+    }
+    item->crowded_until = memory->newest_user;
+}
+
+static bool is_in_use(const memory_map *memory, const allocation *item) {
+    for (size_t i = 0; i < TRACKED_FINDERS; i++)
+        if (is_running(memory, item->finders[i])) return true;
+    return false;
+}
+
 static bool may_be_in_use(const memory_map *memory, const allocation *item) {
     const memory_user *oldest = (const memory_user *)memory->users.first;
-    return oldest && (oldest->number <= item->shared_until || is_running(memory, item->last_user));
+    return oldest && (oldest->number <= item->crowded_until || is_in_use(memory, item));
 }
+
+/* ---- Freeing ------------------------------------------------------------ */
 
 static void unmap(memory_map *memory, const allocation *item) {
     address_index_remove(&memory->live, item);
@@ -60,7 +78,7 @@ free_outcome memory_map_free(memory_map *memory, uint64_t address, allocation_ki
         return FREE_REFUSED;
     }
     unmap(memory, item);
-    bool used = is_running(memory, item->last_user);
+    bool used = is_in_use(memory, item);
     bool lingers = kind != ALLOCATION_KERNEL_MALLOC && may_be_in_use(memory, item);
     if (lingers) chain_append(&memory->lingering, &item->link);
     os_mutex_unlock(&memory->lock);
@@ -77,9 +95,7 @@ static bool find(void *self, uint64_t address, memory_region *out) {
     allocation *item = address_index_find(&memory->live, address);
     bool found = item && item->region.size > 0;
     if (found) {
-        if (item->last_user != user->number && is_running(memory, item->last_user))
-            item->shared_until = memory->newest_user;
-        item->last_user = user->number;
+        note_finder(memory, item, user->number);
         *out = item->region;
     }
     os_mutex_unlock(&memory->lock);

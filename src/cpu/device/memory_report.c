@@ -65,7 +65,9 @@ static void add_position(text_buffer *out, const landmark *mark, uint64_t addres
     if (address < mark->address) {
         add_bytes(out, mark->address - address);
         text_add(out, " before the start of ");
-    } else if (offset >= mark->size) {
+    } else if (offset == mark->size) {
+        text_add(out, "just past the end of ");
+    } else if (offset > mark->size) {
         add_bytes(out, offset - mark->size);
         text_add(out, " past the end of ");
     } else {

@@ -47,9 +47,9 @@ CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_
     if (*out) return CUDA_SUCCESS;
 
     /* Other launches go on meanwhile. If one compiles the same shape first, its program wins. */
-    shaped_program *fresh;
+    shaped_program *fresh = NULL;
     CUresult result = compile(kernel, block, &fresh);
-    if (result) return result;
+    if (!fresh) return result;
     shaped_program *surplus = fresh;
     os_mutex_lock(lock);
     *out = acquire_cached(kernel, block);
