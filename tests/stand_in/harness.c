@@ -1,0 +1,141 @@
+#include "stand_in/harness.h"
+
+#include "cpu/device/provider.h"
+
+#include <stdlib.h>
+
+enum { MAX_DEPTH = 4 };
+
+typedef struct {
+    CUcontext context;
+    CUmodule module;
+    CUstream aside; /* the harness's own, which is ordered against no other */
+} entered_context;
+
+driver_table cu;
+
+static entered_context entered[MAX_DEPTH];
+static size_t depth;
+
+static bool on_stand_in(void) {
+    return test_device() != CUDRV_DEVICE_CPU;
+}
+
+os_function stand_in_symbol(const char *name) {
+    static os_library *library;
+    char words[512];
+    text_buffer reason = text_over(words, sizeof words);
+    if (!library) library = os_library_open(STAND_IN, &reason);
+    assert_string_equal(words, "");
+    os_function function = os_library_symbol(library, name);
+    assert_true(function != NULL);
+    return function;
+}
+
+void load_driver(void) {
+    cu = cpu_table;
+    if (!on_stand_in()) return;
+#define X(need, name, suffix, abi, parameters)                                                     \
+    cu.name = (CUresult(*) parameters)stand_in_symbol(#name #suffix);
+    DRIVER_SYMBOLS(X)
+#undef X
+}
+
+CUcontext enter_context(void) {
+    load_driver();
+    assert_success(cu.cuInit(0));
+    assert_true(depth < MAX_DEPTH);
+    entered_context *next = &entered[depth];
+    assert_success(on_stand_in() ? cu.cuDevicePrimaryCtxRetain(&next->context, (CUdevice)depth)
+                                 : cpu_extras.context_create(&next->context));
+    assert_success(cu.cuCtxPushCurrent(next->context));
+    char *ptx = read_file(CUDRV_SOURCE_DIR "/tests/stand_in/kernels.ptx", NULL);
+    assert_success(cu.cuModuleLoadData(&next->module, ptx));
+    free(ptx);
+    next->aside = new_stream(CU_STREAM_NON_BLOCKING);
+    depth++;
+    return next->context;
+}
+
+void leave_context(void) {
+    CUcontext context;
+    assert_success(cu.cuCtxPopCurrent(&context));
+    assert_ptr_equal(context, entered[--depth].context);
+    entered[depth] = (entered_context){0};
+    if (on_stand_in())
+        assert_success(cu.cuDevicePrimaryCtxRelease((CUdevice)depth));
+    else
+        cpu_extras.context_destroy(context);
+}
+
+static CUstream aside(void) {
+    return entered[depth - 1].aside;
+}
+
+CUmodule test_module(void) {
+    return entered[depth - 1].module;
+}
+
+CUfunction kernel_named(const char *name) {
+    CUfunction kernel;
+    assert_success(cu.cuModuleGetFunction(&kernel, test_module(), name));
+    return kernel;
+}
+
+CUstream new_stream(unsigned flags) {
+    CUstream stream;
+    assert_success(cu.cuStreamCreate(&stream, flags));
+    return stream;
+}
+
+CUevent recorded_event(CUstream stream) {
+    CUevent event;
+    assert_success(cu.cuEventCreate(&event, CU_EVENT_BLOCKING_SYNC));
+    assert_success(cu.cuEventRecord(event, stream));
+    return event;
+}
+
+CUdeviceptr new_words(size_t count) {
+    CUdeviceptr address;
+    uint32_t *zeros = calloc(count, sizeof *zeros);
+    assert_success(cu.cuMemAlloc(&address, count * sizeof *zeros));
+    assert_success(cu.cuMemcpyHtoDAsync(address, zeros, count * sizeof *zeros, aside()));
+    assert_success(cu.cuStreamSynchronize(aside()));
+    free(zeros);
+    return address;
+}
+
+uint32_t read_word(CUdeviceptr address) {
+    uint32_t word;
+    assert_success(cu.cuMemcpyDtoHAsync(&word, address, sizeof word, aside()));
+    assert_success(cu.cuStreamSynchronize(aside()));
+    return word;
+}
+
+CUresult try_blocks(const char *name, unsigned blocks, CUstream stream, CUdeviceptr address,
+                    uint32_t number) {
+    CUfunction kernel;
+    CUresult result = cu.cuModuleGetFunction(&kernel, test_module(), name);
+    void *params[] = {&address, &number};
+    return result ? result
+                  : cu.cuLaunchKernel(kernel, blocks, 1, 1, 1, 1, 1, 0, stream, params, NULL);
+}
+
+void queue(const char *name, CUstream stream, CUdeviceptr address, uint32_t number) {
+    assert_success(try_blocks(name, 1, stream, address, number));
+}
+
+/* The kernel waits for three arrivals. The second can only end once the first is there. */
+CUdeviceptr close_gate(CUstream stream) {
+    CUdeviceptr gate = new_words(1);
+    queue("meet", stream, gate, 3);
+    assert_result(cu.cuStreamQuery(stream), CUDA_ERROR_NOT_READY);
+    queue("meet", aside(), gate, 2);
+    assert_success(cu.cuStreamSynchronize(aside()));
+    return gate;
+}
+
+void open_gate(CUdeviceptr gate) {
+    queue("meet", aside(), gate, 3);
+    assert_success(cu.cuStreamSynchronize(aside()));
+}
