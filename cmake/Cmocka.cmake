@@ -5,7 +5,8 @@ option(CUDRV_GET_CMOCKA "Download cmocka into the build folder if it is missing"
 set(own_cmocka ${PROJECT_BINARY_DIR}/cmocka)
 macro(find_cmocka)
     find_path(CMOCKA_INCLUDE_DIR cmocka.h PATHS ${own_cmocka}/usr/include)
-    find_library(CMOCKA_LIBRARY cmocka PATHS ${own_cmocka}/usr/lib)
+    find_library(CMOCKA_LIBRARY cmocka PATHS ${own_cmocka}/usr/lib
+                 PATH_SUFFIXES ${CMAKE_LIBRARY_ARCHITECTURE})
 endmacro()
 
 find_cmocka()
