@@ -10,6 +10,8 @@ if(elf)
     target_link_options(cudrv PRIVATE LINKER:-z,nodelete)
 elseif(WIN32)
     set_target_properties(cudrv PROPERTIES PREFIX "")
+    # MinGW's thread-local variables would otherwise need libgcc's DLL beside this one.
+    target_link_options(cudrv PRIVATE $<$<BOOL:${MINGW}>:-static-libgcc>)
 endif()
 
 # Hidden visibility does nothing in an archive, where a name such as `fail` would clash with
