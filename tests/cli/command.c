@@ -2,6 +2,7 @@
 
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,7 +25,10 @@ finished run_program(const char *input, const char *const *words) {
     assert_int_equal(posix_spawn_file_actions_init(&actions), 0);
     for (int stream = 0; stream < STREAMS; stream++) {
         files[stream] = tmpfile();
-        assert_non_null(files[stream]);
+        if (!files[stream]) {
+            perror("tmpfile");
+            abort();
+        }
         assert_int_equal(posix_spawn_file_actions_adddup2(&actions, fileno(files[stream]), stream),
                          0);
     }

@@ -4,18 +4,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define VECADD CUDRV_SOURCE_DIR "/kernels/vecadd.ptx"
 #define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"
 
+static const char vecadd[] = CUDRV_SOURCE_DIR "/kernels/vecadd.ptx";
 static const char misspelt[] = HEADER ".entry k() {\n"
                                       "  rett;\n"
                                       "}\n";
 
 TEST(a_file_that_runs_is_listed_with_its_signatures) {
-    finished run = CUDRV("check", VECADD);
-    assert_string_equal(run.out, VECADD ":\n"
-                                        "  ok           vecadd(i64, i64, i64, i32)\n"
-                                        "  The CPU can run 1 of 1 kernel.\n");
+    finished run = CUDRV("check", vecadd);
+    assert_string_equal(run.out, CUDRV_SOURCE_DIR "/kernels/vecadd.ptx:\n"
+                                                  "  ok           vecadd(i64, i64, i64, i32)\n"
+                                                  "  The CPU can run 1 of 1 kernel.\n");
     assert_string_equal(run.err, "");
     assert_int_equal(run.status, 0);
 }
@@ -69,11 +69,11 @@ TEST(an_unreadable_file_is_named_with_the_cause) {
 }
 
 TEST(every_file_is_checked_and_the_worst_outcome_stands) {
-    finished run = CUDRV_FED(misspelt, "check", "-", VECADD);
+    finished run = CUDRV_FED(misspelt, "check", "-", vecadd);
     assert_holds(run.out, "rett", "1 of 1");
     assert_int_equal(run.status, 1);
 
-    run = CUDRV_FED(misspelt, "check", "absent.ptx", "-", VECADD);
+    run = CUDRV_FED(misspelt, "check", "absent.ptx", "-", vecadd);
     assert_holds(run.out, "rett", "1 of 1");
     assert_int_equal(run.status, 2);
 }
@@ -104,7 +104,7 @@ TEST(control_characters_do_not_reach_the_terminal) {
 
 TEST(a_bad_setting_is_trouble) {
     set_variable("CUDRV_CPU_THREADS", "many");
-    finished run = CUDRV("check", VECADD);
+    finished run = CUDRV("check", vecadd);
     assert_holds(run.err, "CUDRV_CPU_THREADS");
     assert_int_equal(run.status, 2);
 }
