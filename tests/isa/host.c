@@ -59,9 +59,9 @@ static const char *printed_by(cudrv_kernel kernel, uint32_t threads, const cudrv
                               uint32_t count) {
     static char printed[4096];
     FILE *capture = tmpfile();
-    assert_non_null(capture);
-    fflush(stdout);
     int saved = dup(STDOUT_FILENO);
+    if (!capture || saved < 0) abort();
+    fflush(stdout);
     dup2(fileno(capture), STDOUT_FILENO);
     cudrv_launch_config config = cudrv_launch_1d(threads, threads);
     cudrv_status status = cudrv_launch(kernel, &config, args, count, &test_error);
@@ -115,6 +115,26 @@ TEST(printf_of_floats) {
                         "3.14 [  -0.500] 10000000000 1.234500e+03 100000 1E-05");
 }
 
+TEST(printf_takes_widths_from_arguments) {
+    const int32_t arguments[] = {4, 7, 3, 8};
+    assert_string_equal(formatted("[%*d] [%-*d]", arguments, sizeof arguments), "[   7] [8  ]");
+}
+
+TEST(printf_returns_its_number_of_arguments) {
+    static const char format[] = "%d%% of %d";
+    const int32_t arguments[] = {50, 1000};
+    cudrv_module module = load_text(host_ptx("printing"));
+    assert_string_equal(
+        printed_by(find_kernel(module, "print_arguments"), 1,
+                   ARGS(uploaded(format, sizeof format), uploaded(arguments, sizeof arguments))),
+        "50% of 1000");
+    cudrv_buffer variable;
+    assert_ok(cudrv_module_global(module, "returned", &variable, &test_error));
+    int32_t returned;
+    download(variable, &returned, sizeof returned);
+    assert_int_equal(returned, 2);
+}
+
 TEST(printf_of_strings_from_every_thread) {
     static const char format[] = "%s [%5.2s] %02d\n";
     enum { THREADS = 40 };
@@ -143,6 +163,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(printf_of_integers),
         cmocka_unit_test(printf_aligns_wide_arguments),
         cmocka_unit_test(printf_of_floats),
+        cmocka_unit_test(printf_takes_widths_from_arguments),
+        cmocka_unit_test(printf_returns_its_number_of_arguments),
         cmocka_unit_test(printf_of_strings_from_every_thread),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -33,8 +33,7 @@ static wide from_two_floats(trial *t) {
 #define TO_WHOLE "(.rni|.rzi|.rmi|.rpi)"
 
 static const form_row rows[] = {
-    {"cvt" ROUND ".(f16|f32|f64)" INTEGER, "0 = 1", from_integer},
-    {"cvt" ROUND ".bf16.(u|s)(16|32|64)", "0 = 1", from_integer},
+    {"cvt" ROUND ".(f16|bf16|f32|f64)" INTEGER, "0 = 1", from_integer},
     {"cvt.rn(.sat.f16|.sat.f32|.ftz.f32|.sat.f64).(u8|s16|s32|u64)", "0 = 1", from_integer},
     {"cvt.rn.(f16|f32|f64).(u|s)(8|16)", "0 = b32", from_integer},
 
@@ -43,7 +42,8 @@ static const form_row rows[] = {
     {"cvt" ROUND "(.bf16.f32|.ftz.bf16.f32|.bf16.f64|.bf16.f16|.f16.bf16)", "0 = 1", from_float},
     {"cvt(|.ftz)(|.sat).<f32|f32|f64>.<f16|f32|f32>", "0 = 1", from_float},
     {"cvt(|.sat).<f16|f64|f64>.<f16|f16|f64>", "0 = 1", from_float},
-    {"cvt.(f32|ftz.f32|f64|bf16).bf16", "0 = 1", from_float},
+    {"cvt.bf16.f16", "0 = 1", from_float},
+    {"cvt.(f16|f32|ftz.f32|f64|bf16).bf16", "0 = 1", from_float},
     {"cvt" TO_WHOLE "(|.ftz)(|.sat).f32.f32", "0 = 1", to_whole},
     {"cvt" TO_WHOLE "(|.sat).<f16|f64>.<f16|f64>", "0 = 1", to_whole},
     {"cvt" TO_WHOLE ".bf16.bf16", "0 = 1", to_whole},

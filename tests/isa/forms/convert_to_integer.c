@@ -46,8 +46,7 @@ static const form_row rows[] = {
     {"cvt.(u|s)(8|32).(u|s)(8|16|32)", "b64 = b64", from_integer},
     {"cvt(|.sat).(u|s)8.s16", "b16 = 1", from_integer},
 
-    {"cvt" TO_WHOLE INTEGER ".(f16|f32|f64)", "0 = 1", from_float},
-    {"cvt" TO_WHOLE ".(u|s)(16|32|64).bf16", "0 = 1", from_float},
+    {"cvt" TO_WHOLE INTEGER ".(f16|bf16|f32|f64)", "0 = 1", from_float},
     {"cvt(.rmi|.rpi).ftz" INTEGER ".f32", "0 = 1", from_float},
     {"cvt.rni.sat" INTEGER ".(f16|f32|f64)", "0 = 1", from_float},
     {"cvt.rzi.(u|s)(8|16).(f16|f32|f64)", "b32 = 1", from_float},

@@ -2,6 +2,8 @@
  * space change from one spelling to the next. */
 #include "product.h"
 
+#include <assert.h>
+
 typedef struct {
     const matrix *matrix;
     bool row_major;
@@ -14,6 +16,7 @@ static position fragment_position(const matrix *m, int which, int lane, int inde
     /* A register holds `run` neighbours along a row, or else down a column; four lanes
      * together hold a line of a tile, and the warp eight such lines. */
     int run = which >= C ? 2 : 32 / m->type->bits;
+    assert(run > 0);
     bool down = which == B || (which >= C && m->rows == 8);
     int lines = down ? m->columns : m->rows;
     int tile = index % (m->rows * m->columns / LANES) / run;
