@@ -1,0 +1,16 @@
+# Whole kernels as real compilers emit them, against results computed in Python.
+find_package(Python3 3.10 COMPONENTS Interpreter QUIET)
+if(NOT Python3_FOUND)
+    cudrv_skip_test(cases "Python 3.10 or later was not found")
+    return()
+endif()
+
+add_executable(launch_case launch.c)
+target_link_libraries(launch_case PRIVATE cudrv_test_support cudrv)
+
+set(test_ARGS -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py $<TARGET_FILE:launch_case>)
+if(CUDRV_CPU)
+    cudrv_register_test(cases.cpu ${Python3_EXECUTABLE} LABEL cpu VARIABLES CUDRV_TEST_DEVICE=-1)
+endif()
+cudrv_register_test(cases.gpu ${Python3_EXECUTABLE} LABEL gpu ONLY_IN gpu
+                    VARIABLES CUDRV_TEST_DEVICE=0)

@@ -1,0 +1,87 @@
+"""Runs every file in ptx/, each in a process of its own, and checks its case's results.
+
+A file is named CASE.BUILD.ptx. CUDRV_TEST_DEVICE chooses the device.
+"""
+
+import argparse
+import functools
+import importlib
+import math
+import os
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from random import Random
+
+from case import CASES, Expectation, Launch
+
+HERE = Path(__file__).resolve().parent
+
+for module in HERE.glob("*_cases.py"):
+    importlib.import_module(module.stem)
+
+
+@functools.cache
+def launch_of(name: str) -> Launch:
+    return CASES[name](Random(name))
+
+
+def first_mismatch(data: bytes, expected: Expectation) -> str | None:
+    results = struct.unpack(f"<{len(expected.numbers)}{expected.element}", data)
+    for index, (got, want) in enumerate(zip(results, expected.numbers, strict=True)):
+        if not (
+            got == want or abs(got - want) <= expected.atol + expected.rtol * abs(want) < math.inf
+        ):
+            return f"element {index} is {got}, expected {want}"
+    return None
+
+
+def extent(size: int | tuple[int, ...]) -> list[str]:
+    sides = size if isinstance(size, tuple) else (size,)
+    return [str(side) for side in (*sides, 1, 1)[:3]]
+
+
+def problem_with(ptx: Path, launcher: Path) -> str | None:
+    launch = launch_of(ptx.name.split(".")[0])
+    kernel = re.findall(r"\.entry (\w+)", ptx.read_text())[0]
+    command = [str(launcher), str(ptx), kernel, *extent(launch.grid), *extent(launch.block)]
+    command.append(str(launch.shared))
+    files = [(argument.kind, str(i), argument.data) for i, argument in enumerate(launch.args)]
+    files += [("global", name, data) for name, data in launch.symbols.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        for kind, name, data in files:
+            Path(folder, name).write_bytes(data)
+            command += [kind, name]
+        ended = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace"
+        )
+        if ended.returncode != 0:
+            return f"status {ended.returncode}: {ended.stderr.strip()}"
+        for position, expected in launch.expect.items():
+            if mismatch := first_mismatch(Path(folder, str(position)).read_bytes(), expected):
+                return f"argument {position}: {mismatch}"
+    return None if ended.stdout == launch.prints else f"printed {ended.stdout!r}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("launcher", type=Path, help="the program built from launch.c")
+    parser.add_argument("ptx", type=Path, nargs="*", help="other files than those in ptx/")
+    options = parser.parse_args()
+
+    files = [path.resolve() for path in options.ptx] or sorted(HERE.glob("ptx/*.ptx"))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        problems = list(pool.map(problem_with, files, [options.launcher.resolve()] * len(files)))
+    for path, problem in zip(files, problems, strict=True):
+        if problem:
+            print(f"FAILED {path.name}: {problem}")
+    print(f"{problems.count(None)} of {len(files)} passed")
+    sys.exit(not files or any(problems))
+
+
+if __name__ == "__main__":
+    main()
