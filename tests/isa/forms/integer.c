@@ -15,7 +15,7 @@ static wide difference(trial *t) {
 
 static wide product(const trial *t) {
     wide whole = (wide)((unsigned_wide)t->a * (unsigned_wide)t->b);
-    return HAS(t, hi) ? whole >> bits_of(t, 0) : whole;
+    return HAS(t, hi) ? whole >> bits_of(t, 0) : low_bits(whole, 64);
 }
 
 /* Also mul, where c is 0. */
