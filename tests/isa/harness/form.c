@@ -1,8 +1,8 @@
 #include "form.h"
 
-#include <assert.h>
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define WORD_NAME(word) #word,
@@ -24,7 +24,7 @@ static void read_words(form *f) {
 static const type *type_in_signature(const form *f, const char *word, size_t length) {
     if (isdigit((unsigned char)*word)) return f->types[*word - '0'];
     if (*word != 'w') return type_named(word, length);
-    assert(f->types[0]);
+    if (!f->types[0]) abort();
     char doubled[16];
     int size =
         snprintf(doubled, sizeof doubled, "%c%d", f->types[0]->name[0], 2 * f->types[0]->bits);

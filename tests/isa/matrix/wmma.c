@@ -2,7 +2,7 @@
  * space change from one spelling to the next. */
 #include "product.h"
 
-#include <assert.h>
+#include <stdlib.h>
 
 typedef struct {
     const matrix *matrix;
@@ -16,15 +16,15 @@ static position fragment_position(const matrix *m, int which, int lane, int inde
     /* A register holds `run` neighbours along a row, or else down a column; four lanes
      * together hold a line of a tile, and the warp eight such lines. */
     int run = which >= C ? 2 : 32 / m->type->bits;
-    assert(run > 0);
     bool down = which == B || (which >= C && m->rows == 8);
-    int lines = down ? m->columns : m->rows;
-    int tile = index % (m->rows * m->columns / LANES) / run;
-    /* Tiles go line-wise in pairs, then along the lines, then on to the next pair. */
-    int pair = lines == 8 || (which == B && lines == 16) ? 1 : 2;
-    int steps = (down ? m->rows : m->columns) / (4 * run);
-    int line = lane / 4 + 8 * (tile % pair + tile / (pair * steps) * pair);
-    int along = (tile / pair % steps * 4 + lane % 4) * run + index % run;
+    int tiles_across = (down ? m->columns : m->rows) / 8;
+    int tiles_along = (down ? m->rows : m->columns) / (4 * run);
+    if (tiles_along == 0) abort();
+    int tile = index / run % (tiles_across * tiles_along);
+    /* Tiles are numbered across a pair of them, then along, then on to the next pair. */
+    int pair = tiles_across == 1 || (which == B && tiles_across == 2) ? 1 : 2;
+    int line = lane / 4 + 8 * (tile % pair + tile / pair / tiles_along * pair);
+    int along = (tile / pair % tiles_along * 4 + lane % 4) * run + index % run;
     return down ? (position){along, line} : (position){line, along};
 }
 
