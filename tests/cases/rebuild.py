@@ -22,6 +22,8 @@ BUILDS = {
     "clang": "clang-19 -x cuda --cuda-device-only -S -O2 -std=c++17 --cuda-gpu-arch=sm_{sm}"
     " --cuda-path={tools}/cuda12/targets/x86_64-linux",
 }
+# clang 19 swaps the value and the mask of redux.sync, and a GPU faults on the result.
+MISCOMPILED = {"zone_maps.clang.ptx"}
 LARGEST_KEPT = 400_000  # bytes; a few builds carry a megabyte of unused library tables
 
 
@@ -57,7 +59,7 @@ def main() -> None:
         for stale in HERE.glob("ptx/*.ptx"):
             stale.unlink()
         for built in folder.glob("*.ptx"):
-            if built.stat().st_size <= LARGEST_KEPT:
+            if built.stat().st_size <= LARGEST_KEPT and built.name not in MISCOMPILED:
                 (HERE / "ptx" / built.name).write_text(without_folders(built.read_text()))
 
 

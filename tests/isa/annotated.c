@@ -130,7 +130,7 @@ static void run_kernel(void **state) {
     assert_in_range(threads, 1, MAX_THREADS);
 
     /* A fault ends its context, which must not take the other tests along. */
-    close_shared_context();
+    if (cudrv_context_sync(shared_context(), NULL) != CUDRV_OK) close_shared_context();
     cudrv_module module = load_text(with_put_functions(k->source));
     cudrv_buffer output;
     assert_ok(cudrv_module_global(module, "put_values", &output, &test_error));

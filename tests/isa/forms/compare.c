@@ -37,6 +37,14 @@ static wide set_predicates(trial *t) {
     return combine(t, compare(t));
 }
 
+/* ptxas loses .ftz where it merges the comparison with the branch around it. */
+static wide set_flushing(trial *t) {
+    bool flushed = t->x != decode_float(t->form->types[0], (uint64_t)t->a) ||
+                   t->y != decode_float(t->form->types[0], (uint64_t)t->b);
+    t->unspecified = flushed && t->active != UINT32_MAX;
+    return compare(t);
+}
+
 static wide set_opposite(trial *t) {
     return combine(t, !compare(t));
 }
@@ -88,8 +96,8 @@ static const form_row rows[] = {
     {"setp" ORDER ".s(16|32|64)", "pred pred = 0 0", set_predicates},
     {"setp" UNSIGNED_ORDER ".u(16|32|64)", "pred pred = 0 0", set_predicates},
     {"setp" FLOAT_ORDER ".(f32|f64)", "pred pred = 0 0", set_predicates},
-    /* ptxas sometimes loses .ftz for a second predicate, so that form is left out. */
-    {"setp" FLOAT_ORDER ".(ftz.f32|f16|ftz.f16|bf16)", "pred = 0 0", set_predicates},
+    {"setp" FLOAT_ORDER ".ftz.f32", "pred = 0 0", set_flushing},
+    {"setp" FLOAT_ORDER ".(f16|ftz.f16|bf16)", "pred = 0 0", set_predicates},
     {"setp" FLOAT_ORDER ".(f16x2|ftz.f16x2|bf16x2)", "pred pred = 0 0", set_predicate_pair},
     {"setp.lt" LOGIC ".(s32|u64|f32|f64) $r|$s, $a, $b, (|!)$c", "pred pred = 0 0 pred",
      set_predicates},

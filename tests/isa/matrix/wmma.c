@@ -19,8 +19,9 @@ static position fragment_position(const matrix *m, int which, int lane, int inde
     bool down = which == B || (which >= C && m->rows == 8);
     int tiles_across = (down ? m->columns : m->rows) / 8;
     int tiles_along = (down ? m->rows : m->columns) / (4 * run);
-    if (tiles_along == 0) abort();
-    int tile = index / run % (tiles_across * tiles_along);
+    int tiles = tiles_across * tiles_along;
+    if (tiles == 0) abort();
+    int tile = index / run % tiles;
     /* Tiles are numbered across a pair of them, then along, then on to the next pair. */
     int pair = tiles_across == 1 || (which == B && tiles_across == 2) ? 1 : 2;
     int line = lane / 4 + 8 * (tile % pair + tile / pair / tiles_along * pair);
