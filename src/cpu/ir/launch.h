@@ -43,9 +43,9 @@ typedef struct {
     uint64_t serial;       /* differs from that of every other launch in the context */
     uint32_t worker_count;
     device_memory memory;
-    const atomic_bool *stop;  /* once set, every block ends soon with OUTCOME_STOPPED */
-    uint64_t deadline;        /* on os_now_ns's clock, or 0 */
-    uint64_t time_limit_ms;   /* what the deadline came from, for the report */
+    const atomic_bool *stop; /* once set, every block ends soon with OUTCOME_STOPPED */
+    uint64_t deadline;       /* on os_now_ns's clock, or 0 */
+    uint64_t time_limit_ms;  /* what the deadline came from, for the report */
 } kernel_launch;
 
 typedef enum {

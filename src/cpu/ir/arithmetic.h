@@ -1,0 +1,136 @@
+/* PTX's meaning of the operations that C lacks or leaves undefined. They are inline and
+ * mostly free of branches, so that loops over lanes become vector code. */
+#pragma once
+
+#include "base/numbers.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+static inline uint64_t high_product_u64(uint64_t a, uint64_t b) {
+    uint64_t low = (a & UINT32_MAX) * (b & UINT32_MAX);
+    uint64_t cross = (a >> 32) * (b & UINT32_MAX) + (low >> 32);
+    uint64_t other_cross = (a & UINT32_MAX) * (b >> 32) + (cross & UINT32_MAX);
+    return (a >> 32) * (b >> 32) + (cross >> 32) + (other_cross >> 32);
+}
+
+static inline uint64_t high_product_s64(int64_t a, int64_t b) {
+    return high_product_u64((uint64_t)a, (uint64_t)b) - (a < 0 ? (uint64_t)b : 0) -
+           (b < 0 ? (uint64_t)a : 0);
+}
+
+static inline uint32_t high_product_u32(uint32_t a, uint32_t b) {
+    return (uint32_t)((uint64_t)a * b >> 32);
+}
+
+static inline uint32_t high_product_s32(int32_t a, int32_t b) {
+    return (uint32_t)((uint64_t)((int64_t)a * b) >> 32);
+}
+
+static inline uint64_t reverse_bits(uint64_t a) {
+    a = (a >> 1 & 0x5555555555555555U) | (a & 0x5555555555555555U) << 1;
+    a = (a >> 2 & 0x3333333333333333U) | (a & 0x3333333333333333U) << 2;
+    a = (a >> 4 & 0x0F0F0F0F0F0F0F0FU) | (a & 0x0F0F0F0F0F0F0F0FU) << 4;
+    a = (a >> 8 & 0x00FF00FF00FF00FFU) | (a & 0x00FF00FF00FF00FFU) << 8;
+    a = (a >> 16 & 0x0000FFFF0000FFFFU) | (a & 0x0000FFFF0000FFFFU) << 16;
+    return a >> 32 | a << 32;
+}
+
+/* One byte of prmt: three bits pick it from b:a, and the fourth asks for its sign. */
+static inline uint32_t picked_byte(uint32_t a, uint32_t b, uint32_t selector) {
+    uint32_t byte = (selector & 4 ? b : a) >> (selector & 3) * 8 & 0xFF;
+    return selector & 8 ? (byte >> 7) * 0xFF : byte;
+}
+
+static inline uint32_t permute_bytes(uint32_t a, uint32_t b, uint32_t selectors) {
+    return picked_byte(a, b, selectors) | picked_byte(a, b, selectors >> 4) << 8 |
+           picked_byte(a, b, selectors >> 8) << 16 | picked_byte(a, b, selectors >> 12) << 24;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names */
+#define DEFINE_FOR_WIDTH(W, real, smallest_normal)                                                 \
+    /* A NaN yields to the other operand, and -0 is below +0. */                                   \
+    static inline uint##W##_t least_f##W(real a, real b) {                                         \
+        uint##W##_t chosen = a < b || b != b ? f##W##_bits(a) : f##W##_bits(b);                    \
+        return a == b ? f##W##_bits(a) | f##W##_bits(b) : chosen;                                  \
+    }                                                                                              \
+    static inline uint##W##_t greatest_f##W(real a, real b) {                                      \
+        uint##W##_t chosen = a > b || b != b ? f##W##_bits(a) : f##W##_bits(b);                    \
+        return a == b ? f##W##_bits(a) & f##W##_bits(b) : chosen;                                  \
+    }                                                                                              \
+    static inline uint##W##_t flushed_f##W(uint##W##_t bits) {                                     \
+        uint##W##_t sign = bits & ~(UINT##W##_MAX >> 1);                                           \
+        return (bits ^ sign) < (smallest_normal) ? sign : bits;                                    \
+    }                                                                                              \
+    /* Truncating and saturating; a NaN gives 0. */                                                \
+    static inline int32_t s32_from_f##W(real a) {                                                  \
+        int32_t inside = (int32_t)(a > (real) - 0x1p31 && a < (real)0x1p31 ? a : 0);               \
+        return a >= (real)0x1p31 ? INT32_MAX : a <= (real) - 0x1p31 ? INT32_MIN : inside;          \
+    }                                                                                              \
+    static inline uint32_t u32_from_f##W(real a) {                                                 \
+        return a >= (real)0x1p32 ? UINT32_MAX : (uint32_t)(a > 0 ? a : 0);                         \
+    }                                                                                              \
+    static inline int64_t s64_from_f##W(real a) {                                                  \
+        int64_t inside = (int64_t)(a > (real) - 0x1p63 && a < (real)0x1p63 ? a : 0);               \
+        return a >= (real)0x1p63 ? INT64_MAX : a <= (real) - 0x1p63 ? INT64_MIN : inside;          \
+    }                                                                                              \
+    static inline uint64_t u64_from_f##W(real a) {                                                 \
+        return a >= (real)0x1p64 ? UINT64_MAX : (uint64_t)(a > 0 ? a : 0);                         \
+    }                                                                                              \
+    /* Through the signed conversion, as a compiler's own may assume rounding to nearest. */       \
+    static inline real f##W##_from_unsigned(uint64_t a) {                                          \
+        return a >> 63 ? 2 * (real)(int64_t)(a >> 1 | (a & 1)) : (real)(int64_t)a;                 \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+DEFINE_FOR_WIDTH(32, float, 1U << 23)
+DEFINE_FOR_WIDTH(64, double, (uint64_t)1 << 52)
+#undef DEFINE_FOR_WIDTH
+
+/* A GPU flushes a result that is tiny after rounding with an unbounded exponent, so also one
+ * that only a subnormal's coarser rounding lifts to the smallest normal. Twice the result,
+ * computed from doubled inputs, shows which. */
+static inline uint32_t flushed_if_tiny(float result, float doubled) {
+    return fabsf(doubled) < 0x1p-125F ? f32_bits(result) & 0x80000000U : f32_bits(result);
+}
+
+/* Within one ulp: 2^fraction by its Taylor series, scaled in two steps to reach subnormals. */
+static inline float power_of_two(float a) {
+    float clamped = a < -160 ? -160 : a > 130 ? 130 : a;
+    float shifted = clamped + 0x1.8p23F; /* leaves the nearest integer in the low bits */
+    float x = (clamped - (shifted - 0x1.8p23F));
+    float sum = 1.525273380e-5F;
+    sum = sum * x + 1.540353039e-4F;
+    sum = sum * x + 1.333355815e-3F;
+    sum = sum * x + 9.618129108e-3F;
+    sum = sum * x + 5.550410866e-2F;
+    sum = sum * x + 2.402265070e-1F;
+    sum = sum * x + 6.931471806e-1F;
+    uint32_t biased = f32_bits(shifted) - f32_bits(0x1.8p23F) + 2 * 127;
+    return (sum * x + 1) * f32_from_bits(biased / 2 << 23) *
+           f32_from_bits((biased - biased / 2) << 23);
+}
+
+static inline float f32_from_f16(uint32_t half) {
+    uint32_t sign = (half & 0x8000) << 16;
+    uint32_t magnitude = half & 0x7FFF;
+    uint32_t bits = (magnitude << 13) + (magnitude >= 0x7C00 ? 224U << 23 : 112U << 23);
+    uint32_t subnormal = f32_bits((float)(int32_t)magnitude * 0x1p-24F);
+    return f32_from_bits(sign | (magnitude < 0x400 ? subnormal : bits));
+}
+
+enum { HALF_NAN = 0x7FFF };
+
+/* Both round to nearest even. */
+static inline uint32_t f16_from_f32(uint32_t bits) {
+    uint32_t magnitude = bits & 0x7FFFFFFF;
+    uint32_t normal = (magnitude - (112U << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+    /* Adding a half puts the last place at 2^-24, where the hardware rounds for us. */
+    uint32_t subnormal = f32_bits(f32_from_bits(magnitude) + 0.5F) - f32_bits(0.5F);
+    uint32_t half = magnitude < 113U << 23 ? subnormal : MIN(normal, 0x7C00);
+    return magnitude > 0x7F800000 ? HALF_NAN : (bits >> 16 & 0x8000) | half;
+}
+
+static inline uint32_t bf16_from_f32(uint32_t bits) {
+    return (bits & 0x7FFFFFFF) > 0x7F800000 ? HALF_NAN : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}

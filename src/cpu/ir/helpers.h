@@ -1,0 +1,82 @@
+/* Rare operations, as C functions that every back end calls. */
+#pragma once
+
+#include "cpu/ir/ir.h"
+
+/* ---- Floats narrower than f32 (formats.c) ---- */
+
+typedef enum {
+    FORMAT_F16,
+    FORMAT_BF16,
+    FORMAT_TF32, /* as 19 bits, not yet shifted into an f32's place */
+    FORMAT_E4M3,
+    FORMAT_E5M2,
+    FORMAT_E2M3,
+    FORMAT_E3M2,
+    FORMAT_E2M1,
+    FORMAT_UE8M0
+} float_format;
+
+static inline uint32_t narrowing_mode(float_format format, ir_rounding rounding, bool saturates) {
+    return (uint32_t)format | (uint32_t)rounding << 8 | (uint32_t)saturates << 16;
+}
+
+/* The bits of the f32 `a`, narrowed as narrowing_mode says. */
+uint64_t narrow_float(uint64_t a, uint64_t b, uint64_t c, uint32_t mode);
+/* The f32 bits of `a`, whose format is the mode. */
+uint64_t widen_float(uint64_t a, uint64_t b, uint64_t c, uint32_t mode);
+
+/* ---- Bits (bits.c) ---- */
+
+/* fns: a is the mask, b the base and c the offset. */
+uint64_t find_nth_set_bit(uint64_t a, uint64_t b, uint64_t c, uint32_t mode);
+
+/* ---- Atomics (atomics.c) ---- */
+
+/* OP_ATOMIC's mode. The integer ones work at the access's size; the halves are packed. */
+typedef enum {
+    ATOMIC_ADD,
+    ATOMIC_AND,
+    ATOMIC_OR,
+    ATOMIC_XOR,
+    ATOMIC_EXCHANGE,
+    ATOMIC_COMPARE_EXCHANGE,
+    ATOMIC_INCREMENT,
+    ATOMIC_DECREMENT,
+    ATOMIC_MIN_U,
+    ATOMIC_MAX_U,
+    ATOMIC_MIN_S,
+    ATOMIC_MAX_S,
+    ATOMIC_ADD_FLOAT,
+    ATOMIC_ADD_F16,
+    ATOMIC_MIN_F16,
+    ATOMIC_MAX_F16,
+    ATOMIC_ADD_BF16,
+    ATOMIC_MIN_BF16,
+    ATOMIC_MAX_BF16
+} atomic_operation;
+
+typedef struct {
+    atomic_operation operation;
+    uint32_t size;
+    bool in_global; /* where other workers race, and an f32 add flushes subnormals */
+    uint64_t operand, replacement;
+} atomic_request;
+
+/* Updates the aligned memory at `host`, and returns what it held. */
+uint64_t perform_atomic(uint8_t *host, const atomic_request *request);
+
+/* ---- Across a warp (collectives.c); inputs are listed after the member mask ---- */
+
+typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX } shuffle_mode;
+typedef enum { VOTE_ALL, VOTE_ANY, VOTE_UNIFORM, VOTE_BALLOT } vote_mode;
+
+void warp_sync(const ir_warp_call *call);
+void warp_shuffle(const ir_warp_call *call); /* value, in range = value, lane, bounds */
+void warp_vote(const ir_warp_call *call);    /* result = predicate */
+void warp_match(const ir_warp_call *call);   /* peers, members = low word, high word */
+void warp_reduce(const ir_warp_call *call);  /* result = value; the mode is an ir_code */
+
+/* The result of an operation of the table, for one lane, rounding to nearest. */
+uint64_t evaluate_operation(ir_code code, bool wide, uint64_t a, uint64_t b, uint64_t c);
+bool operation_result_is_wide(ir_code code, bool wide);
