@@ -1,0 +1,152 @@
+/* Addresses in each state space, and the instructions that convert them. */
+#include "cpu/compile/addresses.h"
+#include "cpu/compile/lower/lower.h"
+
+enum {
+    SHARED_GAP = 1024, /* of addresses between variables, so that an overrun misses them all */
+    DYNAMIC_SHARED_SPAN = 256 << 10,
+    STORAGE_ALIGN = 32
+};
+
+static uint32_t take_shared_addresses(lowering *l, uint64_t size, uint32_t align) {
+    uint64_t address = align_up(l->shared_end, MAX(align, SHARED_GAP));
+    if (address + size > INT32_MAX)
+        refuse(l, CUDRV_ERR_INVALID_MODULE, "needs one shared variable too many");
+    l->shared_end = (uint32_t)(address + size + SHARED_GAP);
+    return (uint32_t)address;
+}
+
+/* Every array without a size starts at the launch's dynamic shared memory. */
+static uint32_t dynamic_shared_address(lowering *l, const ptx_variable *variable) {
+    ir_shared_variable *dynamic = &l->ir->program->dynamic_shared;
+    if (!dynamic->name) {
+        dynamic->name = variable->name;
+        dynamic->address = take_shared_addresses(l, DYNAMIC_SHARED_SPAN, variable->align);
+    }
+    return dynamic->address;
+}
+
+static uint32_t add_shared_variable(lowering *l, const ptx_variable *variable) {
+    ir_program *program = l->ir->program;
+    uint64_t total = program->static_shared_bytes + variable->size;
+    if (total > PTX_MAX_SHARED_BYTES)
+        refuse(l, CUDRV_ERR_INVALID_MODULE,
+               "brings the static shared memory to %llu bytes with \"%s\", and the limit is %d",
+               (unsigned long long)total, variable->name, PTX_MAX_SHARED_BYTES);
+    program->static_shared_bytes = (uint32_t)total;
+    ir_shared_variable added = {variable->name,
+                                take_shared_addresses(l, variable->size, variable->align),
+                                (uint32_t)variable->size, program->dynamic_shared.offset};
+    program->dynamic_shared.offset += (uint32_t)align_up(added.size, STORAGE_ALIGN);
+    LIST_ADD(&program->memory, program->shared, added);
+    return added.address;
+}
+
+/* A kernel has only the shared variables that it names. */
+static ir_value shared_address(lowering *l, const ptx_variable *variable) {
+    if (variable->size == 0) return narrow(l, dynamic_shared_address(l, variable));
+    uint32_t *address = map_get(&l->shared_addresses, &variable->index, sizeof variable->index);
+    if (!address) {
+        address = ARENA_NEW(&l->ir->scratch, uint32_t, 1);
+        *address = add_shared_variable(l, variable);
+        map_put(&l->ir->scratch, &l->shared_addresses, &variable->index, sizeof variable->index,
+                address);
+    }
+    return narrow(l, *address);
+}
+
+static bool is_kernel_param(const lowering *l, const ptx_variable *variable) {
+    return variable->in_frame && l->instance->function->is_kernel &&
+           variable->index < l->kernel->param_count;
+}
+
+ir_value address_of_variable(lowering *l, const ptx_variable *variable) {
+    if (ptx_types[variable->type].type_class == PTX_OPAQUE)
+        refuse(l, CUDRV_ERR_UNSUPPORTED,
+               "names \"%s\", and the CPU device lacks textures and surfaces", variable->name);
+    if (is_kernel_param(l, variable)) return narrow(l, l->param_offsets[variable->index]);
+    if (variable->in_frame)
+        return op2k(l, OP_ADD, l->instance->base, l->instance->slots[variable->index].offset);
+    if (variable->space == PTX_SHARED) return shared_address(l, variable);
+    if (variable->is_extern)
+        refuse(l, CUDRV_ERR_INVALID_MODULE, "names \"%s\", which the module does not define",
+               variable->name);
+    return new_constant(l->ir, variable->space == PTX_GLOBAL,
+                        placed_address(l->placed, variable, false));
+}
+
+/* A function's parameters are in local memory once their address is taken. */
+static ptx_space real_space(const lowering *l, const ptx_variable *variable, ptx_space space) {
+    if (variable) space = variable->space;
+    if (space != PTX_PARAM) return space;
+    if (variable) return is_kernel_param(l, variable) ? PTX_PARAM : PTX_LOCAL;
+    bool of_kernel =
+        l->instance->function->is_kernel || !is(l, OPCODE_ld) || has(l, "param::entry");
+    return of_kernel && !is(l, OPCODE_st) ? PTX_PARAM : PTX_LOCAL;
+}
+
+static uint64_t window_of(const lowering *l, ptx_space space) {
+    switch (space) {
+    case PTX_SHARED: return SHARED_WINDOW;
+    case PTX_LOCAL: return LOCAL_WINDOW;
+    case PTX_PARAM: return PARAM_WINDOW;
+    case PTX_CONST: return l->placed->const_window ? l->placed->const_window : WINDOW(0);
+    default: return 0;
+    }
+}
+
+static ir_value to_generic(lowering *l, ir_value address, ptx_space space) {
+    return op2k(l, OP_ADD, resize(l, address, true), window_of(l, space));
+}
+
+memory_place place_in(lowering *l, ir_value address, int64_t offset, ptx_space space) {
+    switch (space) {
+    case PTX_SHARED: return (memory_place){resize(l, address, false), offset, SPACE_SHARED};
+    case PTX_LOCAL: return (memory_place){resize(l, address, false), offset, SPACE_LOCAL};
+    case PTX_GLOBAL: return (memory_place){resize(l, address, true), offset, SPACE_GLOBAL};
+    case PTX_GENERIC: return (memory_place){resize(l, address, true), offset, SPACE_GENERIC};
+    default:
+        address = op2k(l, OP_ADD, resize(l, address, false), (uint64_t)offset);
+        return (memory_place){to_generic(l, address, space), 0, SPACE_GLOBAL};
+    }
+}
+
+memory_place place_of(lowering *l, const ptx_operand *address, ptx_space space) {
+    space = real_space(l, variable_of(l, address), space);
+    if (address->kind != OPERAND_REGISTER)
+        return place_in(l, read_operand(l, address, PTX_B64), 0, space);
+    uint32_t bits = ptx_bits((ptx_type)l->instance->function->registers[address->index]);
+    return place_in(l, field(l, register_value(l, address->index), 0, bits, false), address->value,
+                    space);
+}
+
+ir_value generic_address(lowering *l, memory_place place) {
+    ptx_space space = place.space == SPACE_SHARED  ? PTX_SHARED
+                      : place.space == SPACE_LOCAL ? PTX_LOCAL
+                                                   : PTX_GENERIC;
+    return to_generic(l, op2k(l, OP_ADD, place.address, (uint64_t)place.offset), space);
+}
+
+static ir_value is_in_window(lowering *l, ir_value address, ptx_space space) {
+    return op2k(l, OP_EQ, op2k(l, OP_SHR_U, address, 32), window_of(l, space) >> 32);
+}
+
+/* The parameter and constant windows lie within the global one, as on a GPU. */
+static ir_value is_in_space(lowering *l, ir_value address, ptx_space space) {
+    if (space != PTX_GLOBAL) return is_in_window(l, address, space);
+    ir_value elsewhere =
+        op2(l, OP_OR, is_in_window(l, address, PTX_SHARED), is_in_window(l, address, PTX_LOCAL));
+    return op2k(l, OP_XOR, elsewhere, 1);
+}
+
+void lower_address_space(lowering *l) {
+    ir_value address = read_operand(l, operand(l, 1), PTX_B64);
+    ptx_space space = l->mnemonic->space;
+    if (is(l, OPCODE_isspacep)) {
+        set_result(l, is_in_space(l, address, space));
+    } else if (has(l, "to")) {
+        set_result(l, op2k(l, OP_SUB, address, window_of(l, space)));
+    } else {
+        set_result(l, to_generic(l, address, real_space(l, variable_of(l, operand(l, 1)), space)));
+    }
+}

@@ -1,0 +1,103 @@
+/* cvt. */
+#include "cpu/compile/lower/lower.h"
+
+static ir_value between_integers(lowering *l, ptx_type to, ptx_type from) {
+    uint32_t bits = ptx_bits(to);
+    if (!has(l, "sat")) {
+        if (bits <= ptx_bits(from)) return source(l, 1);
+        return (bits == 64 ? wide_field : field)(l, source(l, 1), 0, ptx_bits(from),
+                                                 ptx_is_signed(from));
+    }
+    ir_value value = wide_field(l, source(l, 1), 0, ptx_bits(from), ptx_is_signed(from));
+    if (ptx_is_signed(from)) return clamp(l, value, bits, ptx_is_signed(to));
+    return op2k(l, OP_MIN_U, value, low_bits(bits - ptx_is_signed(to)));
+}
+
+/* .ftz applies to f32 alone, and on a GPU not on the way to f16. */
+static ir_value source_float(lowering *l, uint32_t number, uint32_t element) {
+    ptx_type type = type_of(l, 1);
+    return float_element(l, source(l, number), type, element,
+                         type == PTX_F32 && type_of(l, 0) != PTX_F16 && has(l, "ftz"));
+}
+
+static ir_value rounded_to_integer(lowering *l, ir_value value) {
+    int mode = ptx_choice(l->mnemonic, "rni|rzi|rmi|rpi");
+    return mode < 0 ? value : op1(l, (ir_code)(OP_FNEAREST + mode), value);
+}
+
+/* A NaN gives 0, except from f64 or to 64 bits, where it gives the top bit alone. */
+static ir_value float_to_integer(lowering *l, ptx_type to) {
+    ir_value value = source_float(l, 1, 0);
+    if (!has(l, "rzi")) value = rounded_to_integer(l, value);
+    uint32_t bits = ptx_bits(to);
+    ir_code code = bits == 64 ? OP_F_TO_S64 : OP_F_TO_S32;
+    ir_value result = op1(l, (ir_code)(code + (!ptx_is_signed(to) && bits >= 32)), value);
+    if (bits < 32) result = clamp(l, result, bits, ptx_is_signed(to));
+    if (bits < 64 && !is_wide(l, value)) return result;
+    return choose(l, op2(l, OP_FORDERED, value, value), result,
+                  like(l, result, (uint64_t)1 << (bits - 1)));
+}
+
+/* `code` makes an f32 or an f64. Towards a narrower format it must not round to nearest twice. */
+static ir_value on_the_way_to(lowering *l, ptx_type to, ir_code code, ir_value value) {
+    ir_value inputs[3] = {value};
+    bool rounds_again = ptx_bits(to) < 32 && rounding_of(l) == ROUND_NEAREST;
+    return rounds_again ? rounded_to_odd(l, code, inputs)
+                        : rounded(l, code, inputs, rounding_of(l));
+}
+
+static ir_value integer_as_float(lowering *l, ptx_type to, ptx_type from) {
+    bool fits_signed = ptx_is_signed(from) || ptx_bits(from) < 32;
+    ir_code code = (ir_code)((fits_signed ? OP_S_TO_F32 : OP_U_TO_F32) + (to == PTX_F64));
+    ir_value value = extended_source(l, 1);
+    /* A compiler's vector code for an unsigned word may give -0 for 0 when rounding down. */
+    if (!fits_signed && rounding_of(l) != ROUND_NEAREST) value = resize(l, value, true);
+    return on_the_way_to(l, to, code, value);
+}
+
+static ir_value float_as_float(lowering *l, ptx_type to, ir_value value) {
+    value = rounded_to_integer(l, value);
+    if (is_wide(l, value) == (to == PTX_F64)) return value;
+    if (to == PTX_F64) return op1(l, OP_F_TO_F64, value);
+    ir_value single = on_the_way_to(l, to, OP_F_TO_F32, value);
+    if (to != PTX_F32 || !has(l, "ftz")) return single;
+    /* See flushed_if_tiny. */
+    ir_value doubled = on_the_way_to(l, to, OP_F_TO_F32, op2(l, OP_FADD, value, value));
+    ir_value is_tiny = op2k(l, OP_FLT, op2k(l, OP_AND, doubled, INT32_MAX), f32_bits(0x1p-125F));
+    return choose(l, is_tiny, op2k(l, OP_AND, single, 0x80000000), single);
+}
+
+static ir_value finish_float(lowering *l, ptx_type to, ir_value value) {
+    ir_value bits = narrow_to(l, limit_float(l, value), to, rounding_of(l), has(l, "satfinite"));
+    return to == PTX_F32 && has(l, "ftz") ? flush_subnormal(l, bits, to) : bits;
+}
+
+/* From two f32, of which the first goes to the upper half, or from another pair. */
+static ir_value to_pair(lowering *l, ptx_type to) {
+    bool from_two = l->instruction->operand_count == 3;
+    ir_value low = finish_float(l, to, source_float(l, from_two ? 2 : 1, 0));
+    ir_value high = finish_float(l, to, source_float(l, 1, !from_two));
+    return with_field(l, low, ptx_bits(to) / 2, ptx_bits(to) / 2, high);
+}
+
+/* cvt.pack shifts two saturated integers into c from the right. */
+static ir_value pack_integers(lowering *l, ptx_type to) {
+    uint32_t bits = ptx_bits(to);
+    ir_value result = bits < 16 ? op2k(l, OP_SHL, source(l, 3), (uint64_t)2 * bits) : narrow(l, 0);
+    result = with_field(l, result, 0, bits, clamp(l, source(l, 2), bits, ptx_is_signed(to)));
+    return with_field(l, result, bits, bits, clamp(l, source(l, 1), bits, ptx_is_signed(to)));
+}
+
+static ir_value convert(lowering *l, ptx_type to, ptx_type from) {
+    if (has(l, "pack")) return pack_integers(l, to);
+    if (!ptx_is_float(to))
+        return ptx_is_float(from) ? float_to_integer(l, to) : between_integers(l, to, from);
+    if (ptx_types[to].elements == 2) return to_pair(l, to);
+    return finish_float(l, to,
+                        ptx_is_float(from) ? float_as_float(l, to, source_float(l, 1, 0))
+                                           : integer_as_float(l, to, from));
+}
+
+void lower_convert(lowering *l) {
+    set_result(l, convert(l, type_of(l, 0), type_of(l, 1)));
+}

@@ -1,0 +1,123 @@
+/* Floating-point arithmetic. Halves are computed in f32, which has enough bits to round the
+ * same way, except for fma. An .approx result is mostly the exact one. */
+#include "cpu/compile/lower/lower.h"
+
+static uint64_t sign_bit(const lowering *l, ir_value value) {
+    return (uint64_t)1 << (is_wide(l, value) ? 63 : 31);
+}
+
+static ir_value magnitude(lowering *l, ir_value value) {
+    return op2k(l, OP_AND, value, ~sign_bit(l, value));
+}
+
+static ir_value with_sign_of(lowering *l, ir_value sign, ir_value value) {
+    return op2(l, OP_OR, op2k(l, OP_AND, sign, sign_bit(l, sign)), magnitude(l, value));
+}
+
+static ir_value one_like(lowering *l, ir_value model) {
+    return like(l, model, is_wide(l, model) ? f64_bits(1) : f32_bits(1));
+}
+
+static ir_value extreme_of_two(lowering *l, ir_value a, ir_value b) {
+    ir_value chosen = op2(l, is(l, OPCODE_min) ? OP_FMIN : OP_FMAX, a, b);
+    if (!has(l, "NaN")) return chosen;
+    return choose(l, op2(l, OP_FORDERED, a, b), chosen, narrow(l, INT32_MAX));
+}
+
+static ir_value extreme(lowering *l, const ir_value *x) {
+    bool by_magnitude = has(l, "abs");
+    ir_value chosen = by_magnitude ? magnitude(l, x[0]) : x[0];
+    for (int i = 1; i < 3 && x[i]; i++)
+        chosen = extreme_of_two(l, chosen, by_magnitude ? magnitude(l, x[i]) : x[i]);
+    return has(l, "xorsign") ? with_sign_of(l, op2(l, OP_XOR, x[0], x[1]), chosen) : chosen;
+}
+
+/* `code` is OP_FMUL, OP_FDIV or OP_FMA. */
+static ir_value product_like(lowering *l, ir_code code, const ir_value *x) {
+    if (has(l, "ftz") && element_type(type_of(l, 0)) == PTX_F32)
+        code = (ir_code)(code - OP_FMUL + OP_FMUL_FLUSH);
+    return rounded(l, code, x, rounding_of(l));
+}
+
+/* div.approx multiplies by a reciprocal, which is flushed to zero for a huge divisor. */
+static ir_value quotient(lowering *l, const ir_value *x) {
+    ir_value divisor = x[1];
+    if (has(l, "approx")) {
+        ir_value is_huge = op2(l, OP_FLT, narrow(l, f32_bits(0x1p126F)), magnitude(l, divisor));
+        divisor =
+            choose(l, is_huge, with_sign_of(l, divisor, narrow(l, f32_bits(INFINITY))), divisor);
+    }
+    return product_like(l, OP_FDIV, (ir_value[3]){x[0], divisor});
+}
+
+/* The .approx.ftz.f64 forms read and write the upper word alone. */
+static ir_value reciprocal(lowering *l, ir_value value, bool of_root) {
+    bool is_coarse = is_wide(l, value) && has(l, "approx") && has(l, "ftz");
+    uint64_t kept = is_coarse ? (uint64_t)UINT32_MAX << 32 : UINT64_MAX;
+    ir_value divisor = op2k(l, OP_AND, value, kept);
+    if (of_root) divisor = op1(l, OP_FSQRT, divisor);
+    ir_value result = product_like(l, OP_FDIV, (ir_value[3]){one_like(l, value), divisor});
+    if (!is_coarse) return result;
+    ir_value is_number = op2(l, OP_FORDERED, value, result);
+    return op2k(l, OP_AND, choose(l, is_number, result, wide(l, INT64_MAX)), kept);
+}
+
+static ir_value fused(lowering *l, const ir_value *x) {
+    bool is_half = ptx_bits(element_type(type_of(l, 0))) == 16;
+    if (is_half && rounding_of(l) == ROUND_NEAREST) return rounded_to_odd(l, OP_FMA, x);
+    return product_like(l, OP_FMA, x);
+}
+
+static ir_value compute(lowering *l, const ir_value *x) {
+    switch (l->mnemonic->opcode) {
+    case OPCODE_add: return rounded(l, OP_FADD, x, rounding_of(l));
+    case OPCODE_sub: return rounded(l, OP_FSUB, x, rounding_of(l));
+    case OPCODE_mul: return product_like(l, OP_FMUL, x);
+    case OPCODE_sqrt: return rounded(l, OP_FSQRT, x, rounding_of(l));
+    case OPCODE_div: return quotient(l, x);
+    case OPCODE_rcp: return reciprocal(l, x[0], false);
+    case OPCODE_rsqrt: return reciprocal(l, x[0], true);
+    case OPCODE_abs: return magnitude(l, x[0]);
+    case OPCODE_neg: return op2k(l, OP_XOR, x[0], sign_bit(l, x[0]));
+    case OPCODE_copysign: return with_sign_of(l, x[0], x[1]);
+    case OPCODE_min:
+    case OPCODE_max: return extreme(l, x);
+    case OPCODE_sin: return op1(l, OP_SIN, x[0]);
+    case OPCODE_cos: return op1(l, OP_COS, x[0]);
+    case OPCODE_lg2: return op1(l, OP_LOG2, x[0]);
+    case OPCODE_ex2: return op1(l, OP_EXP2, x[0]);
+    case OPCODE_tanh: return op1(l, OP_TANH, x[0]);
+    default: return fused(l, x);
+    }
+}
+
+/* Below this, a value is tiny for f16 even when rounded with an unbounded exponent. */
+#define FIRST_NORMAL_F16 0x1.FFEp-15F
+
+static ir_value flush_for_f16(lowering *l, ir_value value) {
+    ir_value is_tiny = op2k(l, OP_FLT, magnitude(l, value), f32_bits(FIRST_NORMAL_F16));
+    return choose(l, is_tiny, op2k(l, OP_AND, value, sign_bit(l, value)), value);
+}
+
+static ir_value compute_element(lowering *l, uint32_t number) {
+    bool flushes = has(l, "ftz");
+    ir_value x[3] = {0};
+    for (uint32_t i = 1; i < l->instruction->operand_count; i++)
+        x[i - 1] = float_element(l, source(l, i), l->mnemonic->slots[i].type, number, flushes);
+    ptx_type type = element_type(type_of(l, 0));
+    ir_value value = limit_float(l, compute(l, x));
+    if (flushes && type == PTX_F16) value = flush_for_f16(l, value);
+    ir_value bits = narrow_to(l, value, type, rounding_of(l), false);
+    return flushes && type != PTX_F16 ? flush_subnormal(l, bits, type) : bits;
+}
+
+void lower_float(lowering *l) {
+    const ptx_type_info *type = &ptx_types[type_of(l, 0)];
+    ir_value result = compute_element(l, 0);
+    if (type->elements == 2) {
+        uint32_t half = type->bits / 2U;
+        result =
+            with_field(l, resize(l, result, type->bits == 64), half, half, compute_element(l, 1));
+    }
+    set_result(l, result);
+}

@@ -1,0 +1,64 @@
+/* Moves floats of every format in and out of the f32 and f64 that operations work on. */
+#include "cpu/compile/lower/lower.h"
+
+ptx_type element_type(ptx_type type) {
+    switch (type) {
+    case PTX_F16X2: return PTX_F16;
+    case PTX_BF16X2: return PTX_BF16;
+    case PTX_F32X2: return PTX_F32;
+    default: return type;
+    }
+}
+
+float_format format_of(ptx_type type) {
+    switch (element_type(type)) {
+    case PTX_BF16: return FORMAT_BF16;
+    case PTX_TF32: return FORMAT_TF32;
+    case PTX_E4M3:
+    case PTX_E4M3X2: return FORMAT_E4M3;
+    case PTX_E5M2:
+    case PTX_E5M2X2: return FORMAT_E5M2;
+    case PTX_E2M3X2: return FORMAT_E2M3;
+    case PTX_E3M2X2: return FORMAT_E3M2;
+    case PTX_E2M1X2: return FORMAT_E2M1;
+    case PTX_UE8M0X2: return FORMAT_UE8M0;
+    default: return FORMAT_F16;
+    }
+}
+
+ir_rounding rounding_of(const lowering *l) {
+    int named = ptx_choice(l->mnemonic, "rn|rz|rm|rp|rna");
+    return named < 0 ? ROUND_NEAREST : (ir_rounding)named;
+}
+
+ir_value flush_subnormal(lowering *l, ir_value bits, ptx_type type) {
+    if (ptx_bits(type) >= 32) return op1(l, OP_FLUSH, bits);
+    ir_value exponent = op2k(l, OP_AND, bits, type == PTX_F16 ? 0x7C00 : 0x7F80);
+    return choose(l, exponent, bits, op2k(l, OP_AND, bits, 0x8000));
+}
+
+ir_value float_element(lowering *l, ir_value packed, ptx_type type, uint32_t number, bool flushes) {
+    uint32_t bits = ptx_bits(type) / ptx_types[type].elements;
+    ir_value element = resize(l, op2k(l, OP_SHR_U, packed, (uint64_t)number * bits), bits == 64);
+    if (flushes) element = flush_subnormal(l, element, element_type(type));
+    if (bits >= 32) return element;
+    if (format_of(type) == FORMAT_F16) return op1(l, OP_F16_TO_F32, element);
+    if (format_of(type) == FORMAT_BF16) return op2k(l, OP_SHL, element, 16);
+    return call_helper(l, widen_float, (ir_value[3]){element}, format_of(type));
+}
+
+ir_value narrow_to(lowering *l, ir_value value, ptx_type type, ir_rounding rounding, bool finite) {
+    if (type == PTX_F32 || type == PTX_F64) return value;
+    float_format format = format_of(type);
+    if (format <= FORMAT_BF16 && rounding == ROUND_NEAREST && !finite)
+        return op1(l, format == FORMAT_F16 ? OP_F32_TO_F16 : OP_F32_TO_BF16, value);
+    ir_value bits = call_helper(l, narrow_float, (ir_value[3]){value},
+                                narrowing_mode(format, rounding, finite));
+    return op2k(l, OP_SHL, bits, format == FORMAT_TF32 ? 13 : 0);
+}
+
+ir_value limit_float(lowering *l, ir_value value) {
+    if (has(l, "sat")) return op1(l, OP_SATURATE, value);
+    if (!has(l, "relu")) return value;
+    return choose(l, op2k(l, OP_FLE, value, 0), like(l, value, 0), value);
+}

@@ -1,0 +1,101 @@
+/* A thread's local memory. The frames of the kernel and of what is inlined into it lie at
+ * constant addresses. Recursion and alloca use a stack after them. */
+#include "cpu/compile/lower/lower.h"
+
+enum { STACK_BYTES = 128 << 10, FRAME_ALIGN = 16 };
+
+ir_value push_stack(lowering *l, ir_value top, ir_value bytes, uint32_t align) {
+    l->uses_stack = true;
+    uint64_t slack = MAX(align, FRAME_ALIGN) - 1;
+    ir_value start = op2k(l, OP_AND, op2k(l, OP_ADD, resize(l, top, true), slack), ~slack);
+    ir_value end = op2(l, OP_ADD, start, op2k(l, OP_MIN_U, resize(l, bytes, true), UINT32_MAX));
+    uint32_t fits = begin_if(l, op2(l, OP_LT_U, resize(l, query(l, QUERY_LOCAL_BYTES), true), end));
+    emit_fault(l, OUTCOME_STACK_OVERFLOW);
+    continue_in(l, fits);
+    emit_move(l->ir, top, resize(l, end, false));
+    return resize(l, start, false);
+}
+
+static bool calls_alloca(const ptx_function *function) {
+    for (uint32_t i = 0; i < function->instruction_count; i++) {
+        ptx_opcode opcode = function->instructions[i].mnemonic->opcode;
+        if (opcode == OPCODE_alloca || opcode == OPCODE_stackrestore) return true;
+    }
+    return false;
+}
+
+static void check_local_bytes(lowering *l, uint64_t bytes) {
+    if (bytes > PTX_MAX_LOCAL_BYTES)
+        builder_fail(
+            l->ir, CUDRV_ERR_INVALID_MODULE,
+            "\"%s\" on line %u brings a thread's local memory to %llu bytes, and the limit is %d",
+            l->instance->function->name, l->instance->function->line, (unsigned long long)bytes,
+            PTX_MAX_LOCAL_BYTES);
+}
+
+/* Returns the frame's size, and raises *align to what it needs. */
+static uint32_t lay_out_variables(lowering *l, uint32_t *align) {
+    const ptx_function *function = l->instance->function;
+    uint64_t size = 0;
+    for (uint32_t i = function->is_kernel ? function->param_count : 0; i < function->variable_count;
+         i++) {
+        const ptx_variable *variable = function->variables[i];
+        if (variable->space == PTX_REG) continue;
+        if (variable->space == PTX_PARAM && !variable->address_taken) {
+            l->instance->slots[i] = new_held_param(l, variable);
+            continue;
+        }
+        /* A parameter is copied in and out by whole words. */
+        bool is_param = variable->space == PTX_PARAM;
+        size = align_up(size, MAX(variable->align, is_param ? 8U : 1U));
+        l->instance->slots[i].offset = (uint32_t)size;
+        size += is_param ? align_up(MAX(variable->size, 1), 8) : variable->size;
+        *align = MAX(*align, variable->align);
+        check_local_bytes(l, size);
+    }
+    return (uint32_t)size;
+}
+
+void enter_frame(lowering *l, ir_value free_from) {
+    function_instance *instance = l->instance;
+    const ptx_function *function = instance->function;
+    builder_count(l->ir, ((uint64_t)function->register_count + function->instruction_count) / 8 +
+                             function->variable_count);
+    instance->registers = ARENA_NEW(&l->ir->scratch, ir_value, function->register_count);
+    instance->slots = ARENA_NEW(&l->ir->scratch, frame_slot, function->variable_count);
+    uint32_t align = FRAME_ALIGN;
+    uint32_t size = lay_out_variables(l, &align);
+
+    if (value_info(l->ir, free_from)->is_constant && !calls_alloca(function)) {
+        uint64_t base = align_up(value_info(l->ir, free_from)->bits, size ? align : 1);
+        check_local_bytes(l, base + size);
+        l->static_local_bytes = MAX(l->static_local_bytes, (uint32_t)base + size);
+        instance->base = narrow(l, base);
+        instance->top = narrow(l, base + size);
+    } else {
+        l->stack_frame_bytes += size;
+        instance->top = copy_of(l, free_from);
+        instance->base = size ? push_stack(l, instance->top, narrow(l, size), align) : free_from;
+    }
+}
+
+void finish_frames(lowering *l) {
+    uint64_t stack = l->uses_stack ? STACK_BYTES + l->stack_frame_bytes : 0;
+    l->ir->program->local_bytes = (uint32_t)MIN(l->static_local_bytes + stack, PTX_MAX_LOCAL_BYTES);
+}
+
+void lower_stack(lowering *l) {
+    ir_value top = l->instance->top;
+    if (is(l, OPCODE_stacksave)) {
+        set_result(l, resize(l, top, ptx_bits(type_of(l, 0)) == 64));
+    } else if (is(l, OPCODE_stackrestore)) {
+        emit_move(l->ir, top, resize(l, source(l, 0), false));
+    } else {
+        uint64_t align = l->instruction->operand_count > 2 ? (uint64_t)operand(l, 2)->value : 1;
+        if (count_bits(align) != 1 || align > 1 << 23)
+            refuse(l, CUDRV_ERR_INVALID_MODULE,
+                   "needs an alignment that is a power of two, up to 2^23");
+        ir_value address = push_stack(l, top, source(l, 1), (uint32_t)align);
+        set_result(l, resize(l, address, ptx_bits(type_of(l, 0)) == 64));
+    }
+}

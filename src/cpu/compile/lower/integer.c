@@ -1,0 +1,119 @@
+/* Integer arithmetic. */
+#include "cpu/compile/lower/lower.h"
+
+typedef struct {
+    uint32_t bits;
+    bool is_signed;
+} integer_type;
+
+static ir_value extend(lowering *l, ir_value value, integer_type type) {
+    return field(l, value, 0, type.bits, type.is_signed);
+}
+
+static ir_value widen(lowering *l, ir_value value, integer_type type) {
+    return wide_field(l, value, 0, type.bits, type.is_signed);
+}
+
+/* For a pair of codes such as OP_MIN_U and OP_MIN_S. */
+static ir_value by_sign(lowering *l, ir_code if_unsigned, ir_code if_signed, const ir_value *x,
+                        integer_type type) {
+    return op2(l, type.is_signed ? if_signed : if_unsigned, extend(l, x[0], type),
+               extend(l, x[1], type));
+}
+
+static ir_value product_of_24_bits(lowering *l, const ir_value *x, integer_type type) {
+    type.bits = 24;
+    if (has(l, "lo")) return by_sign(l, OP_MUL, OP_MUL, x, type);
+    ir_value whole = op2(l, OP_MUL, widen(l, x[0], type), widen(l, x[1], type));
+    return resize(l, op2k(l, OP_SHR_U, whole, 16), false);
+}
+
+static ir_value product(lowering *l, const ir_value *x, integer_type type) {
+    if (is(l, OPCODE_mul24) || is(l, OPCODE_mad24)) return product_of_24_bits(l, x, type);
+    if (has(l, "lo")) return op2(l, OP_MUL, x[0], x[1]);
+    if (type.bits == 16)
+        return op2k(l, OP_SHR_U, by_sign(l, OP_MUL, OP_MUL, x, type), has(l, "hi") ? 16 : 0);
+    if (has(l, "hi")) return by_sign(l, OP_MULHI_U, OP_MULHI_S, x, type);
+    return op2(l, OP_MUL, widen(l, x[0], type), widen(l, x[1], type));
+}
+
+/* A GPU subtracts by adding the complement and one, so after sub.cc the flag means "no borrow". */
+static ir_value sum_with_carry(lowering *l, ir_value a, ir_value b, bool subtracts) {
+    bool takes_carry = is(l, OPCODE_addc) || is(l, OPCODE_subc) || is(l, OPCODE_madc);
+    if (subtracts) b = op2k(l, OP_XOR, b, UINT64_MAX);
+    ir_value carry = takes_carry ? copy_of(l, l->carry) : narrow(l, subtracts);
+    ir_value partial = op2(l, OP_ADD, a, b);
+    ir_value total = op2(l, OP_ADD, partial, resize(l, carry, is_wide(l, a)));
+    if (has(l, "cc"))
+        emit_move(l->ir, l->carry,
+                  op2(l, OP_OR, op2(l, OP_LT_U, partial, a), op2(l, OP_LT_U, total, partial)));
+    return total;
+}
+
+static ir_value sum(lowering *l, ir_value a, ir_value b, ir_code code) {
+    if (has(l, "cc") || is(l, OPCODE_addc) || is(l, OPCODE_subc) || is(l, OPCODE_madc))
+        return sum_with_carry(l, a, b, code == OP_SUB);
+    if (!has(l, "sat")) return op2(l, code, a, b);
+    return clamp(l, op2(l, code, op1(l, OP_WIDEN_S, a), op1(l, OP_WIDEN_S, b)), 32, true);
+}
+
+static ir_value extreme(lowering *l, const ir_value *x, integer_type type, bool greatest) {
+    ir_value chosen = greatest ? by_sign(l, OP_MAX_U, OP_MAX_S, x, type)
+                               : by_sign(l, OP_MIN_U, OP_MIN_S, x, type);
+    return has(l, "relu") ? op2k(l, OP_MAX_S, chosen, 0) : chosen;
+}
+
+static ir_value negative_of(lowering *l, ir_value value) {
+    return op2(l, OP_SUB, like(l, value, 0), value);
+}
+
+/* dp4a multiplies four pairs of bytes; dp2a two halves by the low or high two bytes. */
+static ir_value dot_product(lowering *l, const ir_value *x) {
+    uint32_t terms = is(l, OPCODE_dp4a) ? 4 : 2;
+    uint32_t first_byte = has(l, "hi") ? 2 : 0;
+    ir_value total = x[2];
+    for (uint32_t i = 0; i < terms; i++) {
+        ir_value a = field(l, x[0], 32 / terms * i, 32 / terms, ptx_is_signed(type_of(l, 0)));
+        ir_value b = field(l, x[1], 8 * (first_byte + i), 8, ptx_is_signed(type_of(l, 1)));
+        total = op2(l, OP_ADD, total, op2(l, OP_MUL, a, b));
+    }
+    return total;
+}
+
+static ir_value compute(lowering *l, const ir_value *x, integer_type type) {
+    switch (l->mnemonic->opcode) {
+    case OPCODE_add:
+    case OPCODE_addc: return sum(l, x[0], x[1], OP_ADD);
+    case OPCODE_sub:
+    case OPCODE_subc: return sum(l, x[0], x[1], OP_SUB);
+    case OPCODE_mul:
+    case OPCODE_mul24: return product(l, x, type);
+    case OPCODE_mad:
+    case OPCODE_madc:
+    case OPCODE_mad24: return sum(l, product(l, x, type), x[2], OP_ADD);
+    case OPCODE_div: return by_sign(l, OP_DIV_U, OP_DIV_S, x, type);
+    case OPCODE_rem: return by_sign(l, OP_REM_U, OP_REM_S, x, type);
+    case OPCODE_min: return extreme(l, x, type, false);
+    case OPCODE_max: return extreme(l, x, type, true);
+    case OPCODE_neg: return negative_of(l, x[0]);
+    case OPCODE_abs:
+        return op2(l, OP_MAX_S, extend(l, x[0], type), negative_of(l, extend(l, x[0], type)));
+    case OPCODE_sad:
+        return op2(l, OP_ADD, x[2],
+                   op2(l, OP_SUB, extreme(l, x, type, true), extreme(l, x, type, false)));
+    default: return dot_product(l, x);
+    }
+}
+
+void lower_integer(lowering *l) {
+    const ptx_type_info *info = &ptx_types[type_of(l, 0)];
+    integer_type type = {info->bits / info->elements, info->type_class == PTX_SIGNED};
+    ir_value x[3] = {0};
+    for (uint32_t i = 1; i < l->instruction->operand_count; i++) x[i - 1] = source(l, i);
+    ir_value result = compute(l, x, type);
+    if (info->elements == 2) {
+        ir_value high[3] = {op2k(l, OP_SHR_U, x[0], 16), op2k(l, OP_SHR_U, x[1], 16)};
+        result = with_field(l, result, 16, 16, compute(l, high, type));
+    }
+    set_result(l, result);
+}

@@ -1,0 +1,178 @@
+/* mma and wmma, and ldmatrix and its kin. Only the product is an operation of its own: the
+ * rest are ordinary loads, stores and shuffles, so they are checked like any other. */
+#include "cpu/compile/lower/fragments.h"
+#include "cpu/compile/lower/lower.h"
+
+static ir_value read_register(lowering *l, const ptx_operand *list, uint32_t i) {
+    return read_operand(l, operand_item(list, i), PTX_B32);
+}
+
+static void write_registers(lowering *l, const ir_value *values) {
+    for (uint32_t i = 0; i < operand_length(operand(l, 0)); i++)
+        write_operand(l, operand_item(operand(l, 0), i), PTX_B32, values[i]);
+}
+
+static matrix_fragment fragment_for(const lowering *l, uint32_t number, matrix_role role,
+                                    ptx_type type) {
+    return fragment_of(l->mnemonic, role, type, operand_length(operand(l, number)));
+}
+
+static void lower_product(lowering *l) {
+    bool names_factors = type_of(l, 2); /* wmma leaves .f16 unsaid */
+    matrix_product *product = ARENA_NEW(&l->ir->program->memory, matrix_product, 1);
+    *product = (matrix_product){
+        .a = fragment_for(l, 1, MATRIX_A, names_factors ? type_of(l, 1) : PTX_F16),
+        .b = fragment_for(l, 2, MATRIX_B, names_factors ? type_of(l, 2) : PTX_F16),
+        .c = fragment_for(l, 3, MATRIX_ACCUMULATOR, type_of(l, names_factors ? 3 : 1)),
+        .d = fragment_for(l, 0, MATRIX_ACCUMULATOR, type_of(l, 0)),
+        .depth = shape_of_matrices(l->mnemonic).k,
+        .four_at_once = has(l, "m8n8k4"),
+        .saturates = has(l, "satfinite")};
+    ir_value inputs[IR_MAX_INPUTS] = {narrow(l, UINT32_MAX)};
+    uint32_t count = 1;
+    for (uint32_t number = 1; number <= 3; number++) {
+        for (uint32_t i = 0; i < operand_length(operand(l, number)); i++)
+            inputs[count++] = read_register(l, operand(l, number), i);
+    }
+    ir_op *op = emit_collective(l, warp_multiply, product->d.registers, inputs, count);
+    op->detail = product;
+    write_registers(l, op->operands);
+}
+
+/* A fragment's matrix in memory. */
+typedef struct {
+    matrix_fragment fragment;
+    memory_place lane_start;
+    ir_value stride;       /* in elements */
+    bool outer_is_strided; /* else the inner dimension is */
+} stored_matrix;
+
+static memory_place place_moved(lowering *l, const stored_matrix *matrix, memory_place from,
+                                ir_value outer, ir_value inner) {
+    ir_value lines = resize(l, matrix->outer_is_strided ? outer : inner, true);
+    ir_value within = resize(l, matrix->outer_is_strided ? inner : outer, true);
+    ir_value elements = op2(l, OP_ADD, op2(l, OP_MUL, matrix->stride, lines), within);
+    ir_value bytes = op2k(l, OP_MUL, elements, matrix->fragment.bits / 8);
+    from.address = op2(l, OP_ADD, from.address, resize(l, bytes, is_wide(l, from.address)));
+    return from;
+}
+
+static memory_place start_of_lane(lowering *l, const stored_matrix *matrix, memory_place origin) {
+    ir_value lane = read_special(l, SPECIAL_LANEID, 0);
+    ir_value outer = narrow(l, 0);
+    ir_value inner = narrow(l, 0);
+    for (uint32_t bit = 0; bit < 5; bit++) {
+        ir_value is_set = field(l, lane, bit, 1, false);
+        outer =
+            op2(l, OP_ADD, outer, op2k(l, OP_MUL, is_set, matrix->fragment.lane_steps[bit].outer));
+        inner =
+            op2(l, OP_ADD, inner, op2k(l, OP_MUL, is_set, matrix->fragment.lane_steps[bit].inner));
+    }
+    return place_moved(l, matrix, origin, outer, inner);
+}
+
+static stored_matrix describe_stored(lowering *l, uint32_t data, uint32_t address) {
+    matrix_role role = has(l, "a") ? MATRIX_A : has(l, "b") ? MATRIX_B : MATRIX_ACCUMULATOR;
+    stored_matrix matrix = {.fragment = fragment_for(l, data, role, type_of(l, 0)),
+                            .outer_is_strided = has(l, "col") == (role == MATRIX_B)};
+    matrix_shape shape = shape_of_matrices(l->mnemonic);
+    uint32_t outer = role == MATRIX_B ? shape.n : shape.m;
+    uint32_t inner = role == MATRIX_ACCUMULATOR ? shape.n : shape.k;
+    matrix.stride = l->instruction->operand_count > 2
+                        ? resize(l, source(l, 2), true)
+                        : wide(l, matrix.outer_is_strided ? inner : outer);
+    matrix.lane_start =
+        start_of_lane(l, &matrix, place_of(l, operand(l, address), l->mnemonic->space));
+    return matrix;
+}
+
+static memory_place place_of_element(lowering *l, const stored_matrix *matrix, uint32_t element) {
+    matrix_place place = sum_of_steps(matrix->fragment.element_steps, element);
+    return place_moved(l, matrix, matrix->lane_start, narrow(l, place.outer),
+                       narrow(l, place.inner));
+}
+
+static void load_fragment(lowering *l) {
+    stored_matrix matrix = describe_stored(l, 0, 1);
+    uint32_t bits = matrix.fragment.bits;
+    ir_value registers[IR_MAX_RESULTS] = {0};
+    sync_warp(l, narrow(l, UINT32_MAX));
+    for (uint32_t element = 0; element < matrix.fragment.registers * 32 / bits; element++) {
+        ir_value *word = &registers[element * bits / 32];
+        ir_value loaded = emit_load(l, place_of_element(l, &matrix, element), bits / 8, 0);
+        *word = *word ? with_field(l, *word, element * bits % 32, bits, loaded) : loaded;
+    }
+    write_registers(l, registers);
+}
+
+static void store_fragment(lowering *l) {
+    stored_matrix matrix = describe_stored(l, 1, 0);
+    uint32_t bits = matrix.fragment.bits;
+    for (uint32_t element = 0; element < matrix.fragment.registers * 32 / bits; element++) {
+        ir_value word = read_register(l, operand(l, 1), element * bits / 32);
+        emit_store(l, place_of_element(l, &matrix, element), bits / 8, 0,
+                   op2k(l, OP_SHR_U, word, element * bits % 32));
+    }
+    sync_warp(l, narrow(l, UINT32_MAX));
+}
+
+void lower_matrix(lowering *l) {
+    (has(l, "load") ? load_fragment : has(l, "store") ? store_fragment : lower_product)(l);
+}
+
+/* In an 8 x 8 matrix of halves, lane 4r + c has row r's elements 2c and 2c + 1. */
+static ir_value row_of_lane(lowering *l) {
+    return op2k(l, OP_SHR_U, read_special(l, SPECIAL_LANEID, 0), 2);
+}
+
+static ir_value pair_of_lane(lowering *l) {
+    return op2k(l, OP_AND, read_special(l, SPECIAL_LANEID, 0), 3);
+}
+
+static ir_value transposed(lowering *l, ir_value word) {
+    ir_value row = row_of_lane(l);
+    ir_value holder =
+        op2(l, OP_ADD, op2k(l, OP_SHL, pair_of_lane(l), 3), op2k(l, OP_SHR_U, row, 1));
+    ir_value first = shuffle_from(l, word, holder);
+    ir_value second = shuffle_from(l, word, op2k(l, OP_ADD, holder, 4));
+    return emit(l->ir, OP_PERMUTE, first, second,
+                choose(l, op2k(l, OP_AND, row, 1), narrow(l, 0x7632), narrow(l, 0x5410)));
+}
+
+/* The start of this lane's row of matrix `number`, whose address another lane gives. */
+static memory_place row_address(lowering *l, memory_place given, uint32_t number) {
+    ir_value giver = op2k(l, OP_ADD, row_of_lane(l), (uint64_t)8 * number);
+    ir_value address = resize(l, shuffle_from(l, resize(l, given.address, false), giver),
+                              is_wide(l, given.address));
+    if (is_wide(l, given.address)) {
+        ir_value high = resize(l, op2k(l, OP_SHR_U, given.address, 32), false);
+        address = with_field(l, address, 32, 32, shuffle_from(l, high, giver));
+    }
+    given.address = address;
+    return given;
+}
+
+static memory_place pair_address(lowering *l, uint32_t address, uint32_t number) {
+    enum { ROW_BYTES = 16 };
+    memory_place place =
+        row_address(l, place_of(l, operand(l, address), l->mnemonic->space), number);
+    emit_load(l, place, 1, ROW_BYTES); /* checks the row's alignment */
+    ir_value within = op2k(l, OP_SHL, pair_of_lane(l), 2);
+    place.address = op2(l, OP_ADD, place.address, resize(l, within, is_wide(l, place.address)));
+    return place;
+}
+
+void lower_matrix_move(lowering *l) {
+    ir_value words[4] = {0};
+    for (uint32_t i = 0; i < l->mnemonic->vector; i++) {
+        words[i] = is(l, OPCODE_ldmatrix) ? emit_load(l, pair_address(l, 1, i), 4, 0)
+                                          : read_register(l, operand(l, 1), i);
+        if (has(l, "trans")) words[i] = transposed(l, words[i]);
+        if (is(l, OPCODE_stmatrix)) emit_store(l, pair_address(l, 0, i), 4, 0, words[i]);
+    }
+    if (is(l, OPCODE_stmatrix)) {
+        sync_warp(l, narrow(l, UINT32_MAX));
+    } else {
+        write_registers(l, words);
+    }
+}

@@ -1,0 +1,154 @@
+/* Parameters that are held in values, and what calls pass. */
+#include "cpu/compile/lower/lower.h"
+
+static packet empty_packet(uint64_t size) {
+    return (packet){.size = (uint32_t)size, .count = size <= 8 ? 1 : (uint32_t)((size + 7) / 8)};
+}
+
+static bool has_wide_words(const packet *contents) {
+    return contents->size > 4;
+}
+
+packet new_packet(lowering *l, const ptx_variable *formal) {
+    if (formal->is_array && formal->size == 0)
+        refuse(l, CUDRV_ERR_UNSUPPORTED,
+               "passes an array without a size, which the CPU device lacks");
+    packet made = empty_packet(formal->size);
+    builder_count(l->ir, made.count);
+    made.words = ARENA_NEW(&l->ir->scratch, ir_value, made.count);
+    for (uint32_t i = 0; i < made.count; i++)
+        made.words[i] = new_constant(l->ir, has_wide_words(&made), 0);
+    return made;
+}
+
+frame_slot new_held_param(lowering *l, const ptx_variable *param) {
+    packet shape = empty_packet(param->size);
+    frame_slot slot = {.words = new_value(l->ir, has_wide_words(&shape)),
+                       .written = ARENA_NEW(&l->ir->scratch, bool, shape.count)};
+    for (uint32_t i = 1; i < shape.count; i++) new_value(l->ir, true);
+    return slot;
+}
+
+static bool is_kernel_param(const lowering *l, const ptx_operand *named) {
+    return l->instance->function->is_kernel && named->index < l->kernel->param_count;
+}
+
+bool is_held_param(const lowering *l, const ptx_operand *address) {
+    return address->kind == OPERAND_FRAME_VARIABLE &&
+           (is_kernel_param(l, address) || l->instance->slots[address->index].words);
+}
+
+/* The access's position in the parameter. Like a GPU, this lets it cover trailing padding. */
+static uint32_t position_in(lowering *l, const ptx_operand *address, uint32_t offset,
+                            uint32_t size) {
+    const ptx_variable *param = variable_of(l, address);
+    uint64_t position = (uint64_t)address->value + offset;
+    uint64_t room = param->size <= 4 ? 4 : align_up(param->size, 8);
+    if (position >= room || position + size > room || position % 8 + size > 8)
+        refuse(l, CUDRV_ERR_INVALID_MODULE, "is misaligned in \"%s\", or outside its %llu bytes",
+               param->name, (unsigned long long)param->size);
+    return (uint32_t)position;
+}
+
+static ir_value load_kernel_param(lowering *l, uint64_t position, uint32_t size) {
+    if (position > l->ir->program->param_bytes || size > l->ir->program->param_bytes - position)
+        return emit_load(l, place_in(l, narrow(l, position), 0, PTX_PARAM), size,
+                         0); /* it faults */
+    ir_value result = new_value(l->ir, size == 8);
+    emit_op(l->ir, OP_PARAM, &result, 1, NULL, 0)->access =
+        (ir_access){.offset = (int64_t)position, .size = (uint8_t)size};
+    return result;
+}
+
+ir_value load_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size) {
+    if (is_kernel_param(l, address))
+        return load_kernel_param(
+            l, l->param_offsets[address->index] + (uint64_t)address->value + offset, size);
+    uint32_t position = position_in(l, address, offset, size);
+    ir_value word = l->instance->slots[address->index].words + position / 8;
+    return resize(l, op2k(l, OP_SHR_U, word, (uint64_t)position % 8 * 8), size == 8);
+}
+
+void store_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size,
+                 ir_value value) {
+    if (is_kernel_param(l, address))
+        refuse(l, CUDRV_ERR_INVALID_MODULE, "writes to a kernel's parameter, which is read-only");
+    uint32_t position = position_in(l, address, offset, size);
+    const frame_slot *slot = &l->instance->slots[address->index];
+    ir_value word = slot->words + position / 8;
+    /* Reading a word before its first write would keep it alive from the kernel's start. */
+    ir_value old = slot->written[position / 8] ? word : like(l, word, 0);
+    slot->written[position / 8] = true;
+    emit_move(l->ir, word, with_field(l, old, position % 8 * 8, size * 8, value));
+}
+
+ptx_operand operand_for_formal(lowering *l, const ptx_variable *formal) {
+    if (formal->space != PTX_REG)
+        return (ptx_operand){.kind = OPERAND_FRAME_VARIABLE, .index = formal->index};
+    ptx_operand *items = ARENA_NEW(&l->ir->scratch, ptx_operand, formal->vector);
+    for (uint32_t i = 0; i < formal->vector; i++)
+        items[i] = (ptx_operand){.kind = OPERAND_REGISTER, .index = formal->first_register + i};
+    return formal->vector == 1
+               ? items[0]
+               : (ptx_operand){.kind = OPERAND_LIST, .index = formal->vector, .items = items};
+}
+
+static bool is_param_variable(const lowering *l, const ptx_operand *passed) {
+    return passed->kind == OPERAND_FRAME_VARIABLE && passed->value == 0 &&
+           variable_of(l, passed)->space == PTX_PARAM;
+}
+
+static uint32_t word_size(const packet *contents) {
+    return has_wide_words(contents) ? 8 : 4;
+}
+
+static memory_place place_of_word(lowering *l, const ptx_operand *param, uint32_t word) {
+    return place_after(place_of(l, param, PTX_PARAM), (uint64_t)8 * word);
+}
+
+static ir_value read_param_word(lowering *l, const ptx_operand *param, const packet *shape,
+                                uint32_t word) {
+    if (!is_held_param(l, param))
+        return emit_load(l, place_of_word(l, param, word), word_size(shape), 0);
+    uint32_t size = is_kernel_param(l, param) ? MIN(shape->size - 8 * word, 8) : word_size(shape);
+    return resize(l, load_param(l, param, 8 * word, size), has_wide_words(shape));
+}
+
+/* The bits of each element, where registers are passed. */
+static uint32_t element_bits(lowering *l, const ptx_operand *passed, const packet *contents) {
+    uint32_t bits = MAX(contents->size, 1) * 8 / operand_length(passed);
+    if (count_bits(bits) != 1 || bits > 64)
+        refuse(l, CUDRV_ERR_UNSUPPORTED, "passes %u bytes in registers, which the CPU device lacks",
+               contents->size);
+    return bits;
+}
+
+void read_packet(lowering *l, const ptx_operand *source, packet *out) {
+    if (is_param_variable(l, source)) {
+        for (uint32_t i = 0; i < out->count; i++)
+            out->words[i] = read_param_word(l, source, out, i);
+        return;
+    }
+    uint32_t bits = element_bits(l, source, out);
+    for (uint32_t i = 0; i < operand_length(source); i++) {
+        ir_value element = read_operand(l, operand_item(source, i), bits > 32 ? PTX_B64 : PTX_B32);
+        ir_value *word = &out->words[i * bits / 64];
+        *word = with_field(l, *word, i * bits % 64, bits, element);
+    }
+}
+
+void write_packet(lowering *l, const ptx_operand *target, const packet *contents) {
+    for (uint32_t i = 0; i < contents->count && is_param_variable(l, target); i++) {
+        if (is_held_param(l, target)) {
+            store_param(l, target, 8 * i, word_size(contents), contents->words[i]);
+        } else {
+            emit_store(l, place_of_word(l, target, i), word_size(contents), 0, contents->words[i]);
+        }
+    }
+    if (is_param_variable(l, target)) return;
+    uint32_t bits = element_bits(l, target, contents);
+    for (uint32_t i = 0; i < operand_length(target); i++) {
+        ir_value element = op2k(l, OP_SHR_U, contents->words[i * bits / 64], i * bits % 64);
+        write_operand(l, operand_item(target, i), bits > 32 ? PTX_B64 : PTX_B32, element);
+    }
+}

@@ -1,0 +1,111 @@
+/* Barriers, and what the threads of a warp do together. */
+#include "cpu/compile/lower/lower.h"
+
+ir_op *emit_collective(lowering *l, ir_collective collective, uint32_t result_count,
+                       const ir_value *inputs, uint32_t input_count) {
+    ir_value results[IR_MAX_RESULTS];
+    for (uint32_t i = 0; i < result_count; i++) results[i] = new_value(l->ir, false);
+    continue_in(l, new_block(l->ir));
+    ir_op *op = emit_op(l->ir, OP_COLLECTIVE, results, result_count, inputs, input_count);
+    op->collective = collective;
+    return op;
+}
+
+void sync_warp(lowering *l, ir_value members) {
+    emit_collective(l, warp_sync, 0, &members, 1);
+}
+
+ir_value shuffle_from(lowering *l, ir_value value, ir_value lane) {
+    ir_value inputs[] = {narrow(l, UINT32_MAX), value, lane, narrow(l, WARP_SIZE - 1)};
+    ir_op *op = emit_collective(l, warp_shuffle, 2, inputs, COUNT_OF(inputs));
+    op->mode = SHUFFLE_INDEX;
+    return op->operands[0];
+}
+
+void lower_barrier(lowering *l) {
+    if (has(l, "warp")) {
+        sync_warp(l, source(l, 0));
+        return;
+    }
+    uint32_t reduces = has(l, "red");
+    uint32_t last = l->instruction->operand_count - 1U;
+    bool has_count = last - reduces > reduces;
+    ir_value inputs[] = {source(l, reduces), has_count ? source(l, reduces + 1) : narrow(l, 0),
+                         reduces ? read_operand(l, operand(l, last), PTX_PRED) : narrow(l, 0)};
+    ir_value result = new_value(l->ir, false);
+    continue_in(l, new_block(l->ir));
+    emit_op(l->ir, OP_BARRIER, &result, reduces, inputs, COUNT_OF(inputs))->mode =
+        (uint32_t)ptx_choice(l->mnemonic, "sync|arrive|popc|and|or");
+    if (reduces) set_result(l, result);
+}
+
+static ir_value active_mask(lowering *l) {
+    ir_value result = new_value(l->ir, false);
+    emit_op(l->ir, OP_ACTIVE_MASK, &result, 1, NULL, 0);
+    return result;
+}
+
+/* The forms from before .sync take whichever threads are there. */
+static ir_value member_mask(lowering *l) {
+    return has(l, "sync") ? source(l, l->instruction->operand_count - 1U) : active_mask(l);
+}
+
+static void lower_shuffle(lowering *l) {
+    ir_value inputs[] = {member_mask(l), source(l, 1), source(l, 2), source(l, 3)};
+    ir_op *op = emit_collective(l, warp_shuffle, 2, inputs, COUNT_OF(inputs));
+    op->mode = (uint32_t)ptx_choice(l->mnemonic, "up|down|bfly|idx");
+    set_results(l, op->operands[0], op->operands[1]);
+}
+
+static ir_value across_warp(lowering *l, ir_collective collective, uint32_t mode, ir_value value) {
+    ir_op *op = emit_collective(l, collective, 1, (ir_value[]){member_mask(l), value}, 2);
+    op->mode = mode;
+    return op->operands[0];
+}
+
+static void lower_match(lowering *l) {
+    ir_value value = resize(l, source(l, 1), true);
+    ir_value inputs[] = {member_mask(l), resize(l, value, false),
+                         resize(l, op2k(l, OP_SHR_U, value, 32), false)};
+    const ir_op *op = emit_collective(l, warp_match, 2, inputs, COUNT_OF(inputs));
+    ir_value peers = op->operands[0];
+    ir_value all_agree = op2(l, OP_EQ, peers, op->operands[1]);
+    set_results(l, has(l, "all") ? choose(l, all_agree, peers, narrow(l, 0)) : peers, all_agree);
+}
+
+static ir_value reduce_floats(lowering *l) {
+    ir_value value = op2k(l, OP_AND, source(l, 1), has(l, "abs") ? INT32_MAX : UINT32_MAX);
+    ir_value result = across_warp(l, warp_reduce, has(l, "min") ? OP_FMIN : OP_FMAX, value);
+    ir_value is_number = op2(l, OP_FORDERED, value, value);
+    ir_value counts = across_warp(l, warp_vote, has(l, "NaN") ? VOTE_ALL : VOTE_ANY, is_number);
+    return choose(l, counts, result, narrow(l, INT32_MAX));
+}
+
+static ir_value reduce(lowering *l) {
+    static const ir_code codes[] = {OP_ADD, OP_AND, OP_OR, OP_XOR, OP_MIN_U, OP_MAX_U};
+    if (type_of(l, 0) == PTX_F32) return reduce_floats(l);
+    uint32_t code = codes[ptx_choice(l->mnemonic, "add|and|or|xor|min|max")];
+    bool needs_sign = has(l, "min|max") && ptx_is_signed(type_of(l, 0));
+    return across_warp(l, warp_reduce, code + needs_sign, source(l, 1));
+}
+
+/* The leader is the lowest member. */
+static void lower_elect(lowering *l) {
+    ir_value lane = read_special(l, SPECIAL_LANEID, 0);
+    ir_value leader = across_warp(l, warp_reduce, OP_MIN_U, lane);
+    set_results(l, leader, op2(l, OP_EQ, leader, lane));
+}
+
+void lower_warp(lowering *l) {
+    switch (l->mnemonic->opcode) {
+    case OPCODE_shfl: lower_shuffle(l); break;
+    case OPCODE_match: lower_match(l); break;
+    case OPCODE_elect: lower_elect(l); break;
+    case OPCODE_redux: set_result(l, reduce(l)); break;
+    case OPCODE_activemask: set_result(l, active_mask(l)); break;
+    default:
+        set_result(l, across_warp(l, warp_vote,
+                                  (uint32_t)ptx_choice(l->mnemonic, "all|any|uni|ballot"),
+                                  source(l, 1)));
+    }
+}

@@ -1,0 +1,30 @@
+/* The passes from a kernel to a finished program. compile.c runs them in this order. */
+#pragma once
+
+#include "cpu/compile/builder.h"
+#include "cpu/compile/compile.h"
+
+/* lower/: PTX to lane IR, with its calls inlined or linked. */
+void lower_kernel(ir_builder *builder, const placed_module *placed, const ptx_function *kernel);
+
+/* Puts blocks in reverse post-order, each loop in one piece that ends in its only back edge. */
+void order_blocks(ir_builder *builder);
+
+/* Propagates copies and constants, and drops what is never used. */
+void simplify(ir_builder *builder);
+
+typedef enum { SHAPE_UNSET, SHAPE_UNIFORM, SHAPE_AFFINE, SHAPE_VARYING } shape_kind;
+
+typedef struct {
+    shape_kind kind;
+    ir_spread spread; /* zeroed unless affine */
+} value_shape;
+
+/* Classes each value, and finds where lanes part, wait and must merge their results. */
+const value_shape *analyse_shapes(ir_builder *builder);
+
+/* Turns arithmetic on affine values into arithmetic on their uniform parts. */
+void scalarize(ir_builder *builder, const value_shape *shapes);
+
+/* Gives each value a place in the frame, shared with those whose lives do not overlap. */
+void assign_places(ir_builder *builder);

@@ -1,0 +1,161 @@
+/* Tidies what lowering leaves: moves, constants held in registers, and unused results. The
+ * IR is not in SSA form, so only facts that need no dataflow analysis are used. */
+#include "cpu/compile/passes.h"
+
+typedef struct {
+    uint32_t reads, writes;
+    uint32_t version;      /* how many of the writes the sweep has passed */
+    bool written_once;     /* by each thread, at most */
+    bool is_flushed;       /* it is never a subnormal float */
+    ir_value copy_of;      /* what its last write copied, */
+    uint32_t copy_block;   /* in which block, */
+    uint32_t copy_version; /* and which version of that */
+} value_facts;
+
+typedef struct {
+    ir_builder *builder;
+    value_facts *facts;
+    uint32_t count; /* constants made since have no facts */
+    value_facts spare;
+} simplifier;
+
+static value_facts *facts_of(simplifier *self, ir_value value) {
+    self->spare = (value_facts){0};
+    return value < self->count ? &self->facts[value] : &self->spare;
+}
+
+static void count_mentions(simplifier *self) {
+    const ir_program *program = self->builder->program;
+    memset(self->facts, 0, self->count * sizeof *self->facts);
+    for (uint32_t number = 0; number < program->blocks.count; number++) {
+        const ir_block *block = &program->blocks.items[number];
+        for (const ir_op *op = block->first; op; op = op->next) {
+            for (uint32_t i = 0; i < op->input_count; i++) facts_of(self, op_input(op, i))->reads++;
+            for (uint32_t i = 0; i < op->result_count; i++) {
+                value_facts *result = facts_of(self, op->operands[i]);
+                result->written_once = ++result->writes == 1 && !block->in_loop;
+            }
+        }
+        facts_of(self, block->choice)->reads++;
+    }
+}
+
+/* `t = op; r = t` becomes `r = op`. Only these operations may read what they write. */
+static void write_results_in_place(simplifier *self, ir_block *block) {
+    for (ir_op *op = block->first; op && op->next; op = op->next) {
+        const ir_op *move = op->next;
+        if (op->code > OP_LOAD || op->result_count != 1 || move->code != OP_MOVE) continue;
+        const value_facts *result = facts_of(self, op->operands[0]);
+        if (op_input(move, 0) != op->operands[0] || result->reads != 1 || result->writes != 1)
+            continue;
+        op->operands[0] = move->operands[0];
+        op->next = move->next;
+        if (!op->next) block->last = op;
+    }
+}
+
+static ir_value original_of(simplifier *self, ir_value value, uint32_t block) {
+    value_facts copy = *facts_of(self, value);
+    if (!copy.copy_of) return value;
+    const value_facts *source = facts_of(self, copy.copy_of);
+    bool never_changes =
+        value_info(self->builder, copy.copy_of)->is_constant || source->written_once;
+    bool unchanged_here = copy.copy_block == block && copy.copy_version == source->version;
+    return unchanged_here || (never_changes && copy.writes == 1) ? copy.copy_of : value;
+}
+
+/* Multiplying and dividing by a power of two, as shifts and masks. */
+static void reduce_strength(ir_builder *builder, ir_op *op) {
+    if (op->code != OP_MUL && op->code != OP_DIV_U && op->code != OP_REM_U) return;
+    ir_value_info by = *value_info(builder, op_input(op, 1));
+    if (!by.is_constant || count_bits(by.bits) != 1) return;
+    op_inputs(op)[1] = op->code == OP_REM_U ? new_constant(builder, by.wide, by.bits - 1)
+                                            : new_constant(builder, false, lowest_bit(by.bits));
+    op->code = op->code == OP_MUL ? OP_SHL : op->code == OP_DIV_U ? OP_SHR_U : OP_AND;
+}
+
+static void fold_op(simplifier *self, ir_op *op) {
+    if (op->code >= OP_TABLE_END || op->mode != ROUND_NEAREST) return;
+    ir_value inputs[3] = {0};
+    memcpy(inputs, op_inputs(op), op->input_count * sizeof *inputs);
+    bool flushed_already = op->code == OP_FLUSH && facts_of(self, inputs[0])->is_flushed;
+    ir_value same = flushed_already ? inputs[0] : fold(self->builder, (ir_code)op->code, inputs);
+    if (!same) {
+        reduce_strength(self->builder, op);
+        return;
+    }
+    op->code = OP_MOVE;
+    op->wide = value_info(self->builder, same)->wide;
+    op->input_count = 1;
+    op_inputs(op)[0] = same;
+}
+
+static void note_results(simplifier *self, const ir_op *op, uint32_t block) {
+    ir_value source = op->code == OP_MOVE ? op_input(op, 0) : 0;
+    uint32_t source_version = facts_of(self, source)->version;
+    for (uint32_t i = 0; i < op->result_count; i++) {
+        value_facts *result = facts_of(self, op->operands[i]);
+        result->version++;
+        result->is_flushed =
+            result->writes == 1 &&
+            (op->code == OP_FLUSH || op->code == OP_FMUL_FLUSH || op->code == OP_FMA_FLUSH);
+        result->copy_of = source;
+        result->copy_block = block;
+        result->copy_version = source_version;
+    }
+}
+
+static void propagate(simplifier *self, uint32_t number) {
+    ir_block *block = block_at(self->builder, number);
+    for (ir_op *op = block->first; op; op = op->next) {
+        for (uint32_t i = 0; i < op->input_count; i++)
+            op_inputs(op)[i] = original_of(self, op_input(op, i), number);
+        fold_op(self, op);
+        note_results(self, op, number);
+    }
+    block->choice = original_of(self, block->choice, number);
+}
+
+static ir_op *reversed(ir_op *op) {
+    ir_op *done = NULL;
+    while (op) {
+        ir_op *next = op->next;
+        op->next = done;
+        done = op;
+        op = next;
+    }
+    return done;
+}
+
+/* From last to first, so that dropping an operation can free those that feed it. A load
+ * stays, as it may fault; an atomic only loses its result. */
+static void drop_unused(simplifier *self, ir_block *block) {
+    ir_op *op = reversed(block->first);
+    block->first = block->last = NULL;
+    for (ir_op *earlier = NULL; op; op = earlier) {
+        earlier = op->next;
+        bool unused = op->result_count == 1 && facts_of(self, op->operands[0])->reads == 0;
+        if (unused && op->code < OP_LOAD) {
+            for (uint32_t i = 0; i < op->input_count; i++) facts_of(self, op_input(op, i))->reads--;
+            continue;
+        }
+        if (unused && op->code == OP_ATOMIC) {
+            memmove(op->operands, op_inputs(op), op->input_count * sizeof(ir_value));
+            op->result_count = 0;
+        }
+        op->next = block->first;
+        block->first = op;
+        if (!block->last) block->last = op;
+    }
+}
+
+void simplify(ir_builder *builder) {
+    uint32_t blocks = builder->program->blocks.count;
+    simplifier self = {.builder = builder, .count = builder->program->values.count};
+    self.facts = ARENA_NEW(&builder->scratch, value_facts, self.count);
+    count_mentions(&self);
+    for (uint32_t i = 0; i < blocks; i++) write_results_in_place(&self, block_at(builder, i));
+    for (uint32_t i = 0; i < blocks; i++) propagate(&self, i);
+    count_mentions(&self);
+    for (uint32_t i = blocks; i-- > 0;) drop_unused(&self, block_at(builder, i));
+}

@@ -1,0 +1,47 @@
+#include "cpu/compile/suspension.h"
+
+/* Whether a loop could use the operation to watch for another thread's progress. */
+static bool may_poll(const ir_op *op) {
+    return (op->code == OP_LOAD && op->access.ordered) || op->code == OP_FENCE ||
+           op->code == OP_SLEEP || (op->code == OP_ATOMIC && op->result_count > 0) ||
+           (op->code == OP_SERVICE && op->mode == SERVICE_EXCHANGE_128);
+}
+
+void mark_polling_loops(ir_builder *builder) {
+    uint32_t last_poll = IR_EXIT;
+    for (uint32_t number = 0; number < builder->program->blocks.count; number++) {
+        ir_block *block = block_at(builder, number);
+        for (const ir_op *op = block->first; op; op = op->next) {
+            if (may_poll(op)) last_poll = number;
+        }
+        uint32_t header = block->targets[0];
+        block->polls =
+            !block->first && header <= last_poll && last_poll <= number && header <= number;
+    }
+}
+
+static bool starts_with(const ir_block *block, ir_code code) {
+    return block->first && block->first->code == code;
+}
+
+bool needs_suspension(ir_builder *builder, const uint32_t *first_waiting) {
+    uint32_t count = builder->program->blocks.count;
+    /* By block: lanes that wait there might still join a collective that others have reached,
+     * in a later pass of a loop or at another instruction. Not so beyond a barrier. */
+    bool *may_join = ARENA_NEW(&builder->scratch, bool, count);
+    bool collective_ahead = false;
+    for (uint32_t number = count; number-- > 0;) {
+        const ir_block *block = block_at(builder, number);
+        bool others_wait = first_waiting[number] != IR_EXIT;
+        if (block->polls && others_wait) return true;
+        if (starts_with(block, OP_BARRIER)) {
+            if (others_wait || !barrier_is_for_all(builder->program, block->first)) return true;
+            collective_ahead = false;
+        } else if (starts_with(block, OP_COLLECTIVE)) {
+            if (others_wait && may_join[first_waiting[number]]) return true;
+            collective_ahead = true;
+        }
+        may_join[number] = collective_ahead || block->in_loop;
+    }
+    return false;
+}
