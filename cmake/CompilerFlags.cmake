@@ -18,7 +18,7 @@ endif()
 if(MSVC)
     add_compile_options(/fp:precise)
 else()
-    add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno)
+    add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
     # Linking with fast-math, or with -Ofast as the last level, adds start-up code that flushes
     # subnormals in the whole process.
     add_link_options(-fno-fast-math -fno-unsafe-math-optimizations -O2)

@@ -1,0 +1,192 @@
+/* Loads, stores and atomics. Each tries the cheapest check that fits: one for the whole block
+ * where addresses are affine, one for a warp whose lanes stay in one allocation, and
+ * otherwise one for each lane, which is also what reports a fault. */
+#include "cpu/interpret/strided.h"
+
+static access_kind kind_of(const ir_op *op) {
+    return op->code == OP_LOAD ? TO_READ : op->code == OP_STORE ? TO_WRITE : TO_UPDATE;
+}
+
+static lane_access access_by(const ir_op *op, uint32_t lane, uint64_t address) {
+    address += (uint64_t)op->access.offset;
+    if (!op->wide) address = window_of(op) + (uint32_t)address;
+    return (lane_access){op,
+                         lane,
+                         kind_of(op),
+                         (ir_space)op->access.space,
+                         address,
+                         op->access.size,
+                         op->access.align};
+}
+
+/* Acquire and release cost nothing on x86, and are enough for any order that PTX can ask of a
+ * load or a store. */
+static uint64_t read_host(void *host, uint32_t size) {
+    switch (size) {
+    case 1: return atomic_load_explicit((_Atomic uint8_t *)host, memory_order_acquire);
+    case 2: return atomic_load_explicit((_Atomic uint16_t *)host, memory_order_acquire);
+    case 4: return atomic_load_explicit((_Atomic uint32_t *)host, memory_order_acquire);
+    default: return atomic_load_explicit((_Atomic uint64_t *)host, memory_order_acquire);
+    }
+}
+
+static void write_host(void *host, uint32_t size, uint64_t bits) {
+    switch (size) {
+    case 1:
+        atomic_store_explicit((_Atomic uint8_t *)host, (uint8_t)bits, memory_order_release);
+        break;
+    case 2:
+        atomic_store_explicit((_Atomic uint16_t *)host, (uint16_t)bits, memory_order_release);
+        break;
+    case 4:
+        atomic_store_explicit((_Atomic uint32_t *)host, (uint32_t)bits, memory_order_release);
+        break;
+    default: atomic_store_explicit((_Atomic uint64_t *)host, bits, memory_order_release);
+    }
+}
+
+/* Where each running lane of a warp has its element: at host + offsets[lane]. */
+typedef struct {
+    warp_offsets checked;
+    uint8_t *host;
+    bool is_global, is_contiguous;
+    const uint8_t *addresses;
+    uint64_t spread_addresses[WARP_SIZE];
+} warp_access;
+
+static uint64_t address_in(const ir_op *op, const warp_access *warp, uint32_t lane) {
+    return op->wide ? ((const uint64_t *)warp->addresses)[lane]
+                    : ((const uint32_t *)warp->addresses)[lane];
+}
+
+/* False where the lanes must be checked one by one. */
+static bool check_warp(interpreter *self, const ir_op *op, uint32_t number, warp_access *warp) {
+    warp->addresses = row_from_warp(self, op_input(op, 0), number).at;
+    if (op->spread) {
+        self->loops->spread((uint8_t *)warp->spread_addresses, op->wide,
+                            read_lane(self, op_input(op, 0), 0),
+                            (uint32_t)read_lane(self, op_input(op, 1), 0), op->spread,
+                            &self->indices, number * WARP_SIZE, 1);
+        warp->addresses = (const uint8_t *)warp->spread_addresses;
+    }
+    uint32_t lanes = self->running.lanes.warps[number];
+    lane_access first = access_by(op, 0, address_in(op, warp, lowest_bit(lanes)));
+    const reach *memory = find_reach(self, first.address, first.space, first.kind);
+    if (!memory || memory->size < first.size || memory->address % first.align != 0) return false;
+
+    warp_offsets *checked = &warp->checked;
+    checked->limit = memory->size - first.size;
+    checked->misalignment = first.align - 1;
+    checked->lanes = lanes;
+    checked->size = first.size;
+    offsets_verdict verdict = self->loops->check_offsets(
+        checked, warp->addresses, op->wide, (uint64_t)op->access.offset - memory->address);
+    warp->host = memory->host;
+    warp->is_global = memory->is_global;
+    warp->is_contiguous = verdict == OFFSETS_CONTIGUOUS && !memory->lane_stride;
+    for (uint32_t rest = memory->lane_stride ? lanes : 0; rest; rest &= rest - 1)
+        checked->offsets[lowest_bit(rest)] +=
+            (uint64_t)(number * WARP_SIZE + lowest_bit(rest)) * memory->lane_stride;
+    return verdict != OFFSETS_BAD;
+}
+
+static memory_grid run_of(const warp_access *warp) {
+    uint32_t size = warp->checked.size;
+    return (memory_grid){warp->host + warp->checked.offsets[0], size, 0, WARP_SIZE, 1, size};
+}
+
+static void update(interpreter *self, const ir_op *op, uint32_t lane, uint8_t *host,
+                   bool is_global) {
+    atomic_request request = {(atomic_operation)op->mode, op->access.size, is_global,
+                              read_lane(self, op_input(op, 2), lane),
+                              read_lane(self, op_input(op, 3), lane)};
+    uint64_t old = perform_atomic(host, &request);
+    if (op->result_count) write_lane(self, op->operands[0], lane, old);
+}
+
+/* `results` is where a load puts lane 0's. */
+static void access_lane(interpreter *self, const ir_op *op, uint32_t lane, uint8_t *host,
+                        bool is_global, uint8_t *results) {
+    uint32_t size = op->access.size;
+    if (op->code == OP_STORE) {
+        write_host(host, size, read_lane(self, op_input(op, 2), lane));
+    } else if (op->code == OP_ATOMIC) {
+        update(self, op, lane, host, is_global);
+    } else if (size == 8) {
+        ((uint64_t *)results)[lane] = read_host(host, size);
+    } else {
+        ((uint32_t *)results)[lane] = (uint32_t)read_host(host, size);
+    }
+}
+
+/* Counting in shared memory is the commonest atomic by far, and needs no more than this. */
+static void add_in_place(const interpreter *self, const ir_op *op, uint32_t number,
+                         const warp_access *warp) {
+    const uint32_t *addends = lane_at(self, op_input(op, 2), number * WARP_SIZE);
+    for (uint32_t rest = warp->checked.lanes; rest; rest &= rest - 1)
+        *(uint32_t *)(warp->host + warp->checked.offsets[lowest_bit(rest)]) +=
+            addends[lowest_bit(rest)];
+}
+
+/* False where the lanes must still be served one by one. */
+static bool access_at_once(interpreter *self, const ir_op *op, uint32_t number,
+                           const warp_access *warp, uint8_t *results) {
+    if (op->access.ordered) return false;
+    if (op->code == OP_LOAD) {
+        uint8_t *lanes = results + (size_t)number * WARP_SIZE * (op->access.size == 8 ? 8 : 4);
+        memory_grid run = run_of(warp);
+        if (warp->is_contiguous) self->loops->load_grid(lanes, &run);
+        if (!warp->is_contiguous) self->loops->gather(lanes, warp->host, &warp->checked);
+    } else if (op->code == OP_STORE) {
+        if (!warp->is_contiguous) return false;
+        memory_grid run = run_of(warp);
+        self->loops->store_grid(lane_at(self, op_input(op, 2), number * WARP_SIZE), &run);
+    } else {
+        if (op->mode != ATOMIC_ADD || op->access.size != 4 || op->result_count || warp->is_global)
+            return false;
+        add_in_place(self, op, number, warp);
+    }
+    return true;
+}
+
+static void access_warp(interpreter *self, const ir_op *op, uint32_t number, uint8_t *results) {
+    warp_access warp;
+    bool is_checked = check_warp(self, op, number, &warp);
+    if (is_checked && access_at_once(self, op, number, &warp, results)) return;
+    for (uint32_t rest = self->running.lanes.warps[number]; rest; rest &= rest - 1) {
+        uint32_t lane = number * WARP_SIZE + lowest_bit(rest);
+        if (is_checked) {
+            access_lane(self, op, lane, warp.host + warp.checked.offsets[lowest_bit(rest)],
+                        warp.is_global, results);
+            continue;
+        }
+        const reach *memory = NULL;
+        lane_access access = access_by(op, lane, address_in(op, &warp, lowest_bit(rest)));
+        uint8_t *host = checked_host(self, &access, &memory);
+        access_lane(self, op, lane, host, memory->is_global, results);
+    }
+}
+
+void run_access(interpreter *self, const ir_op *op, uint8_t *results) {
+    bool is_strided =
+        !self->values[op_input(op, 0)].varying && op->code != OP_ATOMIC && !op->access.ordered;
+    if (is_strided && access_strided(self, op, results)) return;
+    for (uint32_t i = 0; i < self->running.warp_count; i++) {
+        uint32_t warp = self->running.first_warp + i;
+        if (self->running.lanes.warps[warp]) access_warp(self, op, warp, results);
+    }
+}
+
+uint64_t run_uniform_load(interpreter *self, const ir_op *op) {
+    const reach *memory = NULL;
+    lane_access access =
+        access_by(op, self->running.first_lane, read_lane(self, op_input(op, 0), 0));
+    return read_host(checked_host(self, &access, &memory), access.size);
+}
+
+uint64_t read_for_service(interpreter *self, const ir_op *op, uint32_t lane, uint64_t address,
+                          uint32_t size) {
+    const reach *memory = NULL;
+    lane_access access = {op, lane, TO_READ, SPACE_GENERIC, address, size, size};
+    return read_host(checked_host(self, &access, &memory), size);
+}

@@ -1,0 +1,83 @@
+/* Brings together the lanes that a collective names. They may come from different instructions. */
+#include "cpu/interpret/machine.h"
+
+/* Those of `lanes` that give the same member mask as the first of them. */
+static uint32_t group_of(const uint32_t *masks, uint32_t lanes) {
+    uint32_t mask = masks[lowest_bit(lanes)];
+    uint32_t group = 0;
+    for (uint32_t rest = lanes; rest; rest &= rest - 1)
+        group |= (uint32_t)(masks[lowest_bit(rest)] == mask) << lowest_bit(rest);
+    return group;
+}
+
+static bool is_complete(const interpreter *self, uint32_t warp, const uint32_t *masks,
+                        uint32_t group) {
+    return (masks[lowest_bit(group)] & self->alive.warps[warp] & ~group) == 0;
+}
+
+/* Returns the lanes that must wait, if they may. */
+static uint32_t run_in_warp(interpreter *self, const ir_op *op, uint32_t warp, bool may_wait) {
+    ir_warp_call call;
+    call.mode = op->mode;
+    call.detail = op->detail;
+    const uint32_t *masks = lane_at(self, op_input(op, 0), warp * WARP_SIZE);
+    for (uint32_t i = 0; i < op->input_count; i++)
+        call.inputs[i] = lane_at(self, op_input(op, i), warp * WARP_SIZE);
+    for (uint32_t i = 0; i < op->result_count; i++)
+        call.results[i] = lane_at(self, op->operands[i], warp * WARP_SIZE);
+
+    uint32_t blocked = 0;
+    for (uint32_t rest = self->running.lanes.warps[warp]; rest; rest &= ~call.members) {
+        call.members = self->values[op_input(op, 0)].varying ? group_of(masks, rest) : rest;
+        if (may_wait && !is_complete(self, warp, masks, call.members)) {
+            blocked |= call.members;
+        } else {
+            op->collective(&call);
+        }
+    }
+    return blocked;
+}
+
+void run_collective(interpreter *self, const ir_op *op) {
+    for (uint32_t i = 0; i < self->running.warp_count; i++)
+        run_in_warp(self, op, self->running.first_warp + i, false);
+}
+
+void reach_collective(interpreter *self, const ir_op *op, lane_set *blocked) {
+    for (uint32_t warp = 0; warp < self->warps; warp++) {
+        blocked->warps[warp] =
+            self->running.lanes.warps[warp] ? run_in_warp(self, op, warp, true) : 0;
+        self->suspended.at_collective.warps[warp] |= blocked->warps[warp];
+    }
+}
+
+static bool is_same_kind(const ir_op *a, const ir_op *b) {
+    return a->collective == b->collective && a->mode == b->mode &&
+           (!a->detail || strcmp(a->origin->mnemonic, b->origin->mnemonic) == 0);
+}
+
+static void settle_group(interpreter *self, uint32_t warp, uint32_t group) {
+    suspension *suspended = &self->suspended;
+    uint32_t first = warp * WARP_SIZE;
+    const ir_op *op = op_suspended_at(self, first + lowest_bit(group));
+    for (uint32_t rest = group; rest; rest &= rest - 1) {
+        if (!is_same_kind(op, op_suspended_at(self, first + lowest_bit(rest)))) return;
+    }
+    ir_warp_call call = {.members = group, .mode = op->mode, .detail = op->detail};
+    for (uint32_t i = 0; i < op->input_count; i++) call.inputs[i] = &suspended->inputs[i][first];
+    for (uint32_t i = 0; i < op->result_count; i++) call.results[i] = &suspended->results[i][first];
+    op->collective(&call);
+    suspended->at_collective.warps[warp] &= ~group;
+    suspended->ready.warps[warp] |= group;
+}
+
+void settle_collectives(interpreter *self) {
+    for (uint32_t warp = 0; warp < self->warps; warp++) {
+        const uint32_t *masks = &self->suspended.inputs[0][(size_t)warp * WARP_SIZE];
+        for (uint32_t rest = self->suspended.at_collective.warps[warp]; rest;) {
+            uint32_t group = group_of(masks, rest);
+            if (is_complete(self, warp, masks, group)) settle_group(self, warp, group);
+            rest &= ~group;
+        }
+    }
+}

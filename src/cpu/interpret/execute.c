@@ -1,0 +1,126 @@
+/* Runs a block's operations for the running lanes. An operation that cannot fail is run for
+ * all lanes of their warps: that is quicker, and nobody reads the idle lanes' results. */
+#include "base/os.h"
+#include "cpu/interpret/machine.h"
+
+#include <fenv.h>
+
+static uint64_t answer_query(const interpreter *self, uint32_t query) {
+    if (query < QUERY_GRID_SIZE) return self->block_index[query - QUERY_BLOCK_INDEX];
+    switch (query) {
+    case QUERY_DYNAMIC_SHARED_BYTES: return self->launch->dynamic_shared_bytes;
+    case QUERY_STATIC_SHARED_BYTES: return self->program->static_shared_bytes;
+    case QUERY_LOCAL_BYTES: return self->program->local_bytes;
+    case QUERY_WORKER: return self->worker;
+    case QUERY_WORKER_COUNT: return self->launch->worker_count;
+    case QUERY_LAUNCH_SERIAL: return self->launch->serial;
+    default: return self->launch->grid[query - QUERY_GRID_SIZE];
+    }
+}
+
+static uint64_t read_param(const interpreter *self, const ir_access *access) {
+    const uint8_t *bytes = self->launch->params + access->offset;
+    uint64_t bits = 0;
+    if (access->size == 8) {
+        memcpy(&bits, bytes, 8);
+    } else {
+        for (uint32_t i = 0; i < access->size; i++) bits |= (uint64_t)bytes[i] << 8 * i;
+    }
+    return bits;
+}
+
+static uint64_t result_in_lane(interpreter *self, const ir_op *op, uint32_t lane) {
+    switch (op->code) {
+    case OP_PARAM: return read_param(self, &op->access);
+    case OP_QUERY: return answer_query(self, op->mode);
+    case OP_CLOCK: return os_now_ns();
+    case OP_LOAD: return run_uniform_load(self, op);
+    case OP_ACTIVE_MASK: return self->running.lanes.warps[lane / WARP_SIZE];
+    default: break;
+    }
+    uint64_t x[3] = {0, 0, 0};
+    for (uint32_t i = 0; i < op->input_count; i++) x[i] = read_lane(self, op_input(op, i), lane);
+    return op->code == OP_HELPER
+               ? op->helper(x[0], x[1], x[2], op->mode)
+               : evaluate_operation((ir_code)op->code, op->wide, x[0], x[1], x[2]);
+}
+
+static void run_from_table(interpreter *self, const ir_op *op, lane_row out) {
+    lane_row rows[4] = {out, out, out, out};
+    for (uint32_t i = 0; i < op->input_count; i++)
+        rows[i + 1] = row_from_warp(self, op_input(op, i), self->running.first_warp);
+    self->loops->operations[op->code][op->wide](rows, self->running.warp_count);
+}
+
+/* `lanes` is where lane 0's result goes. */
+static void compute_lanes(interpreter *self, const ir_op *op, uint8_t *lanes, bool wide) {
+    const running_lanes *running = &self->running;
+    size_t step = (size_t)WARP_SIZE * (wide ? 8 : 4);
+    lane_row out = {lanes + running->first_warp * step, step};
+    if (op->code < OP_TABLE_END) {
+        run_from_table(self, op, out);
+    } else if (op->code == OP_LOAD) {
+        run_access(self, op, lanes);
+    } else if (op->code == OP_SPREAD) {
+        self->loops->spread(out.at, wide, read_lane(self, op_input(op, 0), 0),
+                            (uint32_t)read_lane(self, op_input(op, 1), 0), op->spread,
+                            &self->indices, running->first_warp * WARP_SIZE, running->warp_count);
+    } else if (op->code == OP_HELPER) {
+        FOR_EACH_LANE(lane, running->lanes, self->warps)((uint32_t *)lanes)[lane] =
+            (uint32_t)result_in_lane(self, op, lane);
+    } else {
+        for (uint32_t warp = running->first_warp; warp < running->first_warp + running->warp_count;
+             warp++)
+            self->loops->fill(lanes + warp * step, wide, result_in_lane(self, op, warp * WARP_SIZE),
+                              1);
+    }
+}
+
+static void compute(interpreter *self, const ir_op *op) {
+    const ir_value_info *result = &self->values[op->operands[0]];
+    uint8_t *lanes = self->frame.start + result->offset;
+    if (!result->varying) {
+        self->loops->fill(lanes, result->wide, result_in_lane(self, op, 0), 1);
+        return;
+    }
+    bool merges = op->merges && !all_are_running(self);
+    compute_lanes(self, op, merges ? self->spare_row : lanes, result->wide);
+    if (!merges) return;
+    uint32_t first = self->running.first_warp;
+    size_t skipped = (size_t)first * WARP_SIZE * lane_bytes(result);
+    self->loops->blend(lanes + skipped, self->spare_row + skipped, result->wide,
+                       &self->running.lanes.warps[first], self->running.warp_count);
+}
+
+static void compute_rounding(interpreter *self, const ir_op *op) {
+    static const int modes[] = {
+        [ROUND_TO_ZERO] = FE_TOWARDZERO, [ROUND_DOWN] = FE_DOWNWARD, [ROUND_UP] = FE_UPWARD};
+    fesetround(modes[op->mode]);
+    compute(self, op);
+    fesetround(FE_TONEAREST);
+}
+
+static void run_for_effect(interpreter *self, const ir_op *op) {
+    switch (op->code) {
+    case OP_STORE:
+    case OP_ATOMIC: run_access(self, op, self->spare_row); break;
+    case OP_FENCE: atomic_thread_fence(memory_order_seq_cst); break;
+    case OP_SLEEP: os_yield(); break; /* the manual allows any time from zero up */
+    case OP_SERVICE: run_service(self, op); break;
+    case OP_BARRIER: run_barrier(self, op); break;
+    case OP_COLLECTIVE: run_collective(self, op); break;
+    default: fault_by_op(self, op);
+    }
+}
+
+void execute(interpreter *self, const ir_op *first) {
+    for (const ir_op *op = first; op; op = op->next) {
+        if (op->code > OP_LOAD) {
+            run_for_effect(self, op);
+        } else if (op->mode != ROUND_NEAREST && op->code < OP_TABLE_END) {
+            compute_rounding(self, op);
+        } else {
+            compute(self, op);
+        }
+    }
+}

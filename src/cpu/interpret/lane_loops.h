@@ -1,0 +1,58 @@
+/* The interpreter's inner loops. They are plain C, compiled once for any processor and on
+ * x86-64 once more for AVX2 with FMA. Both give the same results. */
+#pragma once
+
+#include "cpu/ir/ir.h"
+
+/* Lanes in memory, from the first running warp on. A uniform value repeats one warp's. */
+typedef struct {
+    uint8_t *at;
+    size_t step; /* bytes from warp to warp: 0 if uniform */
+} lane_row;
+
+/* Each thread's index along x, y and z. */
+typedef struct {
+    uint32_t along[3][MAX_BLOCK_THREADS];
+} thread_indices;
+
+/* Elements of `size` bytes in memory, `rows` of `length`, for consecutive lanes. */
+typedef struct {
+    uint8_t *host;
+    ptrdiff_t stride, row_stride;
+    uint32_t length, rows, size;
+} memory_grid;
+
+/* One warp's addresses, as offsets into one region. */
+typedef struct {
+    uint64_t offsets[WARP_SIZE];
+    uint64_t limit, misalignment; /* the last valid offset, and the bits that must be clear */
+    uint32_t lanes, size;
+} warp_offsets;
+
+typedef enum { OFFSETS_BAD, OFFSETS_SCATTERED, OFFSETS_CONTIGUOUS } offsets_verdict;
+
+typedef struct {
+    /* rows[0] = operation(rows[1], rows[2], rows[3]); by code, then by width */
+    void (*operations[OP_TABLE_END][2])(const lane_row rows[4], uint32_t warps);
+    void (*fill)(uint8_t *to, bool wide, uint64_t bits, uint32_t warps);
+    void (*blend)(uint8_t *to, const uint8_t *from, bool wide, const uint32_t *masks,
+                  uint32_t warps);
+    /* For each warp, the lanes that are not 0. */
+    void (*test)(const uint32_t *values, uint32_t *masks, uint32_t warps);
+    /* The lanes of an affine value, from lane `first` on; see ir_spread. */
+    void (*spread)(uint8_t *to, bool wide, uint64_t base, uint32_t index, const ir_spread *spread,
+                   const thread_indices *threads, uint32_t first, uint32_t warps);
+    void (*load_grid)(uint8_t *lanes, const memory_grid *grid);
+    void (*store_grid)(const uint8_t *lanes, const memory_grid *grid);
+    /* Sets the offsets to the addresses plus `bias`, in their width; an idle lane's becomes 0. */
+    offsets_verdict (*check_offsets)(warp_offsets *warp, const uint8_t *addresses, bool wide,
+                                     uint64_t bias);
+    void (*gather)(uint8_t *lanes, const uint8_t *host, const warp_offsets *warp);
+} lane_loops;
+
+extern const lane_loops portable_lane_loops;
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define HAS_AVX2_LANE_LOOPS
+extern const lane_loops avx2_lane_loops;
+#endif

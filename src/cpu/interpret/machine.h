@@ -1,0 +1,204 @@
+/* The interpreter's state while it runs one block, and the parts that share it. */
+#pragma once
+
+#include "cpu/interpret/interpret.h"
+#include "cpu/interpret/lane_loops.h"
+#include "cpu/ir/helpers.h"
+
+typedef struct {
+    uint32_t warps[MAX_BLOCK_WARPS];
+} lane_set;
+
+/* The lanes that run the current block. */
+typedef struct {
+    lane_set lanes;
+    uint32_t first_warp, warp_count; /* the span of warps that has them all */
+    uint32_t first_lane, last_lane, count;
+} running_lanes;
+
+typedef struct {
+    uint32_t block;
+    lane_set lanes;
+} waiting_lanes;
+
+typedef struct {
+    lane_set arrived;            /* lanes whose warp is not all there yet */
+    lane_set held;               /* whole warps, until the barrier completes */
+    uint32_t counted_warps;      /* a bit for each warp that has arrived in this phase */
+    uint32_t arrivals, expected; /* in threads */
+} barrier_state;
+
+/* For programs that suspend. A suspended lane's inputs and results pass through the mailbox. */
+typedef struct {
+    uint32_t block[MAX_BLOCK_THREADS]; /* where each suspended lane stands */
+    lane_set ready, at_collective;
+    barrier_state barriers[BARRIERS_PER_BLOCK];
+    uint32_t barriers_in_use;
+    uint32_t last_resumed;
+    uint32_t inputs[IR_MAX_INPUTS][MAX_BLOCK_THREADS];
+    uint32_t results[IR_MAX_RESULTS][MAX_BLOCK_THREADS];
+} suspension;
+
+/* A piece of memory by its generic address. */
+typedef struct {
+    uint64_t address, size;
+    uint8_t *host;
+    uint32_t lane_stride; /* in local memory, from one lane's copy to the next */
+    bool is_global, read_only;
+} reach;
+
+enum { KNOWN_REACHES = 24 };
+
+typedef struct {
+    void *allocation;
+    uint8_t *start; /* aligned to a cache line */
+    size_t size;
+} storage;
+
+struct interpreter {
+    const lane_loops *loops;
+    uint32_t worker;
+
+    /* The launch. */
+    const kernel_launch *launch;
+    const ir_program *program;
+    const ir_value_info *values;
+    bool is_prepared;
+    uint64_t serial;
+    uint32_t threads, warps;
+    storage frame, shared, local;
+    uint32_t local_stride;
+    reach reaches[KNOWN_REACHES];
+    uint32_t reach_count, next_reach;
+    thread_indices indices;
+
+    /* The block. */
+    uint32_t block_index[3];
+    lane_set alive;
+    uint32_t alive_count;
+    running_lanes running;
+    uint32_t waiting_count;
+    waiting_lanes waiting[MAX_BLOCK_THREADS]; /* the earliest block last */
+    suspension suspended;
+    uint32_t back_jumps, polls;
+    bool has_printed;
+    uint8_t *spare_row; /* in the frame, for a result that must be merged */
+
+    jmp_buf abort;
+    kernel_outcome outcome;
+    text_buffer *report;
+};
+
+/* ---- Values ---- */
+
+static inline size_t lane_bytes(const ir_value_info *info) {
+    return info->wide ? 8 : 4;
+}
+
+static inline lane_row row_from_warp(const interpreter *self, ir_value value, uint32_t warp) {
+    const ir_value_info *info = &self->values[value];
+    size_t step = info->varying ? WARP_SIZE * lane_bytes(info) : 0;
+    return (lane_row){self->frame.start + info->offset + warp * step, step};
+}
+
+static inline void *lane_at(const interpreter *self, ir_value value, uint32_t lane) {
+    return row_from_warp(self, value, lane / WARP_SIZE).at +
+           lane % WARP_SIZE * lane_bytes(&self->values[value]);
+}
+
+static inline uint64_t read_lane(const interpreter *self, ir_value value, uint32_t lane) {
+    const void *at = lane_at(self, value, lane);
+    return self->values[value].wide ? *(const uint64_t *)at : *(const uint32_t *)at;
+}
+
+static inline void write_lane(interpreter *self, ir_value value, uint32_t lane, uint64_t bits) {
+    void *at = lane_at(self, value, lane);
+    if (self->values[value].wide) *(uint64_t *)at = bits;
+    if (!self->values[value].wide) *(uint32_t *)at = (uint32_t)bits;
+}
+
+static inline bool all_are_running(const interpreter *self) {
+    return self->running.count == self->alive_count;
+}
+
+/* Visits each lane of a set, in rising order. */
+#define FOR_EACH_LANE(lane, set, warp_count)                                                       \
+    for (uint32_t warp_ = 0; warp_ < (warp_count); warp_++)                                        \
+        for (uint32_t rest_ = (set).warps[warp_], lane = 0;                                        \
+             rest_ && ((lane) = warp_ * WARP_SIZE + lowest_bit(rest_), true); rest_ &= rest_ - 1)
+
+/* ---- execute.c ---- */
+
+void execute(interpreter *self, const ir_op *first);
+
+/* ---- schedule.c ---- */
+
+void run_block(interpreter *self);
+void set_running(interpreter *self, const lane_set *lanes);
+
+/* ---- barrier.c and collective.c ---- */
+
+/* For lanes that are known to be all there. */
+void run_barrier(interpreter *self, const ir_op *op);
+void run_collective(interpreter *self, const ir_op *op);
+
+/* These run it for the running lanes that can pass now, and set *blocked to the rest. */
+void reach_barrier(interpreter *self, const ir_op *op, lane_set *blocked);
+void reach_collective(interpreter *self, const ir_op *op, lane_set *blocked);
+
+/* These make ready the suspended lanes for which all others have come. */
+void settle_barriers(interpreter *self);
+void settle_collectives(interpreter *self);
+
+static inline const ir_op *op_suspended_at(const interpreter *self, uint32_t lane) {
+    return self->program->blocks.items[self->suspended.block[lane]].first;
+}
+
+/* ---- suspend.c ---- */
+
+void reset_suspension(interpreter *self);
+/* Runs the start of a block that may suspend, for the lanes that can pass it now, and leaves
+ * only those running. */
+void pass_or_suspend(interpreter *self, uint32_t block);
+/* With no other lane to run: sets some suspended ones running past the start of their block,
+ * and returns that. */
+uint32_t resume(interpreter *self);
+
+/* ---- reach.c and access.c ---- */
+
+typedef enum { TO_READ, TO_WRITE, TO_UPDATE } access_kind;
+
+/* One lane's access. */
+typedef struct {
+    const ir_op *op;
+    uint32_t lane;
+    access_kind kind;
+    ir_space space;
+    uint64_t address; /* generic */
+    uint32_t size, align;
+} lane_access;
+
+/* The memory that holds the address, if the space and the kind of access allow it; or NULL. */
+const reach *find_reach(interpreter *self, uint64_t address, ir_space space, access_kind kind);
+/* The host memory of an access, or a fault. */
+uint8_t *checked_host(interpreter *self, const lane_access *access, const reach **found);
+
+/* A load, a store or an atomic. `results` is where a load puts lane 0's. */
+void run_access(interpreter *self, const ir_op *op, uint8_t *results);
+uint64_t run_uniform_load(interpreter *self, const ir_op *op);
+uint64_t read_for_service(interpreter *self, const ir_op *op, uint32_t lane, uint64_t address,
+                          uint32_t size);
+
+/* ---- services.c and printf.c ---- */
+
+void run_service(interpreter *self, const ir_op *op);
+int32_t device_printf(interpreter *self, const ir_op *op, uint32_t lane);
+
+/* ---- fault.c ---- */
+
+_Noreturn void end_launch(interpreter *self, kernel_outcome outcome);
+/* Ends the launch. The cause has been added to self->report, and this adds where it arose. */
+_Noreturn void fault_at(interpreter *self, kernel_outcome outcome, const ir_origin *origin,
+                        uint32_t lane);
+_Noreturn void fault_in_access(interpreter *self, const lane_access *access);
+_Noreturn void fault_by_op(interpreter *self, const ir_op *op);
