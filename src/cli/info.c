@@ -45,7 +45,7 @@ static void print_cuda_version(int32_t version) {
 static void print_device(int32_t device) {
     device_survey found = survey_device(device);
     if (device == CUDRV_DEVICE_CPU)
-        fputs("  CPU: ", stdout);
+        fputs("  Host: ", stdout);
     else
         printf("  GPU %d: ", device);
     if (found.problem.status != CUDRV_OK) {

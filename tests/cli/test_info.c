@@ -46,7 +46,7 @@ TEST(a_usable_driver_has_its_version_and_devices) {
     set_variable("CUDRV_CPU_THREADS", "3");
     const char *text = report();
     assert_holds(text, "Driver:  CUDA 12.4\n", STAND_IN,
-                 "GPU 0: ", "GPU 1: ", "CPU: ", "3 worker threads");
+                 "GPU 0: ", "GPU 1: ", "Host: ", "3 worker threads");
     assert_null(strstr(text, "No GPU"));
 
     assert_json("[report[key] for key in ('driver_version', 'gpu_count', 'problem')]",
@@ -78,7 +78,7 @@ TEST(a_driver_that_does_not_start_has_a_version_and_a_cause) {
 
 TEST(a_bad_setting_is_shown_in_the_cpus_place) {
     set_variable("CUDRV_CPU_THREADS", "many");
-    assert_holds(report(), "CPU: ", "CUDRV_CPU_THREADS");
+    assert_holds(report(), "Host: ", "CUDRV_CPU_THREADS");
     assert_json("'CUDRV_CPU_THREADS' in report['devices'][-1]['problem']['message']", "True");
 }
 
