@@ -16,6 +16,7 @@ typedef struct {
     liveness live;
     value_shape *shapes;
     bool *invariant;               /* by value: every write gives each lane the same as before */
+    bool *meets;                   /* by value: a barrier or a collective reads it */
     uint32_t *needed;              /* by value: at how many waiting places it is live */
     number_list waiting;           /* the blocks at which lanes may wait now, the earliest last */
     uint32_t *first_waiting;       /* by block: the earliest of those while it runs */
@@ -42,6 +43,15 @@ static void find_invariants(shape_analysis *self) {
                 invariant &= self->invariant[op_input(op, i)];
             if (invariant) self->invariant[op->operands[0]] = true;
         }
+    }
+}
+
+/* Such an operation must stay the first of its block, so nothing can be spread just before it. */
+static void find_meeting_inputs(shape_analysis *self) {
+    for (uint32_t number = 0; number < self->builder->program->blocks.count; number++) {
+        const ir_op *op = block_at(self->builder, number)->first;
+        for (uint32_t i = 0; op && op->code >= OP_BARRIER && i < op->input_count; i++)
+            self->meets[op_input(op, i)] = true;
     }
 }
 
@@ -101,6 +111,7 @@ static void assign_shapes(shape_analysis *self, ir_op *op) {
         value_shape *known = &self->shapes[result];
         op->merges |= self->needed[result] > 0 || self->live.everywhere[result];
         bool conflicts = (op->merges && !self->invariant[result]) ||
+                         (self->meets[result] && shape.kind == SHAPE_AFFINE) ||
                          (known->kind != SHAPE_UNSET && !same_shape(known, &shape));
         value_shape joined = conflicts ? (value_shape){.kind = SHAPE_VARYING} : shape;
         self->changed |= !same_shape(known, &joined);
@@ -175,6 +186,7 @@ const value_shape *analyse_shapes(ir_builder *builder) {
                            .live = find_liveness(builder),
                            .shapes = ARENA_NEW(scratch, value_shape, values),
                            .invariant = ARENA_NEW(scratch, bool, values),
+                           .meets = ARENA_NEW(scratch, bool, values),
                            .needed = ARENA_NEW(scratch, uint32_t, values),
                            .first_waiting = ARENA_NEW(scratch, uint32_t, blocks),
                            .is_waiting = ARENA_NEW(scratch, bool, blocks),
@@ -182,6 +194,7 @@ const value_shape *analyse_shapes(ir_builder *builder) {
                            .next_opened = ARENA_NEW(scratch, uint32_t, blocks)};
     for (uint32_t block = 0; block < blocks; block++) block_at(builder, block)->waits_from = block;
     find_invariants(&self);
+    find_meeting_inputs(&self);
     mark_polling_loops(builder);
     sweep_until_settled(&self);
     if (needs_suspension(builder, self.first_waiting)) {

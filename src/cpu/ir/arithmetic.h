@@ -91,7 +91,8 @@ DEFINE_FOR_WIDTH(64, double, (uint64_t)1 << 52)
  * that only a subnormal's coarser rounding lifts to the smallest normal. Twice the result,
  * computed from doubled inputs, shows which. */
 static inline uint32_t flushed_if_tiny(float result, float doubled) {
-    return fabsf(doubled) < 0x1p-125F ? f32_bits(result) & 0x80000000U : f32_bits(result);
+    bool is_tiny = (fabsf(result) <= 0x1p-126F) & (fabsf(doubled) < 0x1p-125F);
+    return flushed_f32(is_tiny ? f32_bits(result) & 0x80000000U : f32_bits(result));
 }
 
 /* Within one ulp: 2^fraction by its Taylor series, scaled in two steps to reach subnormals. */
