@@ -3,9 +3,9 @@ set(CUDRV_NVIDIA_TOOLS "" CACHE PATH
 
 include(${PROJECT_SOURCE_DIR}/cmake/TestFunctions.cmake)
 
-file(GLOB arrived CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(folder support unit conformance driver stand_in isa cases fuzz cli abi nvidia packaging)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+# Every folder that has a CMakeLists.txt, so that no suite can be left out by accident.
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+    get_filename_component(folder ${suite} DIRECTORY)
+    add_subdirectory(${folder})
 endforeach()
