@@ -47,7 +47,7 @@ void arena_free(arena *memory);
 /* A growing array in an arena. Growth moves the items. Zeroed, it is empty. */
 #define LIST(type)                                                                                 \
     struct {                                                                                       \
-        type *items; /* NOLINT(bugprone-macro-parentheses): a type */                              \
+        type *items;                                                                               \
         uint32_t count, capacity;                                                                  \
     }
 

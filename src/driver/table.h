@@ -6,7 +6,7 @@
 #include "driver/symbols.h"
 
 typedef struct {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
+
 #define X(need, name, suffix, abi, parameters) CUresult(*name) parameters;
     DRIVER_SYMBOLS(X)
 #undef X

@@ -16,6 +16,10 @@ static constant integer(uint64_t bits, bool is_unsigned) {
     return (constant){OPERAND_INTEGER, is_unsigned, bits};
 }
 
+static constant truth(bool holds) {
+    return integer(holds ? 1 : 0, false);
+}
+
 static constant real(double value) {
     return (constant){OPERAND_F64, false, f64_bits(value)};
 }
@@ -102,7 +106,7 @@ static constant apply_unary(ptx_parser *parser, const ptx_token *sign, constant 
     }
     require_integer(parser, sign, value);
     if (*sign->start == '-') return integer(0 - value.bits, value.is_unsigned);
-    return *sign->start == '!' ? integer(!value.bits, false) : integer(~value.bits, true);
+    return *sign->start == '!' ? truth(!value.bits) : integer(~value.bits, true);
 }
 
 /* unary = literal | "(" ... | ("+" | "-" | "!" | "~") unary */
@@ -155,7 +159,7 @@ static constant compare(binary_operator op, bool less, bool equal, bool greater)
     bool holds = (less && (op == LESS || op == AT_MOST)) ||
                  (greater && (op == GREATER || op == AT_LEAST)) ||
                  (equal ? op == EQUAL || op == AT_MOST || op == AT_LEAST : op == UNEQUAL);
-    return integer(holds, false);
+    return truth(holds);
 }
 
 static constant apply_to_reals(binary_operator op, double a, double b) {
@@ -191,8 +195,8 @@ static constant apply_to_integers(binary_operator op, constant left, constant ri
     case BIT_AND: return integer(a & b, true);
     case BIT_XOR: return integer(a ^ b, true);
     case BIT_OR: return integer(a | b, true);
-    case BOTH: return integer(a && b, false);
-    case EITHER: return integer(a || b, false);
+    case BOTH: return truth(a && b);
+    case EITHER: return truth(a || b);
     default: return compare(op, (a ^ bias) < (b ^ bias), a == b, (a ^ bias) > (b ^ bias));
     }
 }

@@ -54,11 +54,10 @@ static void describe_shared(const interpreter *self, int64_t address) {
     ir_shared_variable dynamic = program->dynamic_shared;
     dynamic.size = self->launch->dynamic_shared_bytes;
     const ir_shared_variable *nearest =
-        dynamic.name || program->shared.count == 0 ? &dynamic : NULL;
+        dynamic.name || program->shared.count == 0 ? &dynamic : program->shared.items;
     for (uint32_t i = 0; i < program->shared.count; i++) {
         const ir_shared_variable *variable = &program->shared.items[i];
-        if (!nearest || distance(address, variable) < distance(address, nearest))
-            nearest = variable;
+        if (distance(address, variable) < distance(address, nearest)) nearest = variable;
     }
     describe_offset(self->report, address - nearest->address, nearest->size,
                     nearest == &dynamic ? "the launch's dynamic shared memory"

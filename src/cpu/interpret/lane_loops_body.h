@@ -36,7 +36,6 @@ static const uint32_t lane_bits[WARP_SIZE] = {EIGHT_BITS(0), EIGHT_BITS(8), EIGH
 IR_OPERATIONS(X)
 #undef X
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names */
 #define DEFINE_FOR_WIDTH(W)                                                                        \
     static void fill##W(uint##W##_t *to, uint##W##_t bits, uint32_t warps) {                       \
         for (; warps > 0; warps--, to += WARP_SIZE) EACH_LANE(lane) to[lane] = bits;               \
@@ -107,7 +106,6 @@ IR_OPERATIONS(X)
     static void gather##N(uint##W##_t *lanes, const uint8_t *host, const uint64_t *offsets) {      \
         EACH_LANE(lane) lanes[lane] = read##N(host + offsets[lane]);                               \
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { RUN = 16 }; /* lanes that are moved as one piece */
 

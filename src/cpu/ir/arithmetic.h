@@ -47,7 +47,6 @@ static inline uint32_t permute_bytes(uint32_t a, uint32_t b, uint32_t selectors)
            picked_byte(a, b, selectors >> 8) << 16 | picked_byte(a, b, selectors >> 12) << 24;
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names */
 #define DEFINE_FOR_WIDTH(W, real, smallest_normal)                                                 \
     /* A NaN yields to the other operand, and -0 is below +0. */                                   \
     static inline uint##W##_t least_f##W(real a, real b) {                                         \
@@ -81,7 +80,6 @@ static inline uint32_t permute_bytes(uint32_t a, uint32_t b, uint32_t selectors)
     static inline real f##W##_from_unsigned(uint64_t a) {                                          \
         return a >> 63 ? 2 * (real)(int64_t)(a >> 1 | (a & 1)) : (real)(int64_t)a;                 \
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_FOR_WIDTH(32, float, 1U << 23)
 DEFINE_FOR_WIDTH(64, double, (uint64_t)1 << 52)

@@ -47,6 +47,7 @@ static uint32_t result_element(const matrix_product *product, const matrix *abc,
                                uint32_t column) {
     const double *a = abc[0].at[row];
     const double *b = abc[1].at[column + (product->four_at_once ? row / 8 * 8 : 0)];
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): C covers what D does */
     double sum = abc[2].at[row][column];
     for (uint32_t k = 0; k < product->depth; k++) sum += a[k] * b[k];
     return encode(product, sum);

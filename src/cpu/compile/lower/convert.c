@@ -35,7 +35,7 @@ static ir_value float_to_integer(lowering *l, ptx_type to) {
     if (bits < 32) result = clamp(l, result, bits, ptx_is_signed(to));
     if (bits < 64 && !is_wide(l, value)) return result;
     return choose(l, op2(l, OP_FORDERED, value, value), result,
-                  like(l, result, (uint64_t)1 << (bits - 1)));
+                  like(l, result, low_bits(bits) ^ low_bits(bits - 1)));
 }
 
 /* `code` makes an f32 or an f64. Towards a narrower format it must not round to nearest twice. */
