@@ -6,9 +6,7 @@
 #include "base/os.h"
 #include "base/os_cgroup.h"
 
-#include <dlfcn.h>
 #include <fenv.h>
-#include <link.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -121,29 +119,7 @@ uint32_t os_fork_generation(void) {
     return atomic_load_explicit(&fork_generation, memory_order_relaxed);
 }
 
-/* ---- Libraries, files and the environment ------------------------------- */
-
-os_library *os_library_open(const char *name, text_buffer *reason) {
-    os_library *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (!library) text_add(reason, "%s", dlerror());
-    return library;
-}
-
-void os_library_close(os_library *library) {
-    dlclose(library);
-}
-
-os_function os_library_symbol(os_library *library, const char *name) {
-    void *address = dlsym(library, name);
-    os_function function;
-    memcpy((void *)&function, (void *)&address, sizeof function); /* ISO C has no such cast */
-    return function;
-}
-
-void os_library_path(os_library *library, text_buffer *out) {
-    struct link_map *entry;
-    if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&entry) == 0) text_add(out, "%s", entry->l_name);
-}
+/* ---- Files and the environment ------------------------------------------ */
 
 os_file_kind os_file_size(const char *path, uint64_t *size) {
     struct stat facts;

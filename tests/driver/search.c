@@ -3,6 +3,7 @@
 #include "support/support.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -96,6 +97,34 @@ TEST(an_empty_file_on_the_library_path_is_named) {
     assert_passed_over("empty");
 }
 
+static const char *cut_off_driver(size_t kept) {
+    static const char path[] = SCRATCH "/cut_off";
+    char *whole = read_file(STAND_IN, NULL);
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    assert_int_equal(fwrite(whole, 1, kept, file), kept);
+    assert_int_equal(fclose(file), 0);
+    free(whole);
+    return path;
+}
+
+TEST(a_driver_that_is_cut_off_is_refused_and_not_mapped) {
+    for (size_t kept = 1; kept <= 100000; kept *= 10) {
+        SEARCH(cut_off_driver(kept));
+        assert_int_equal(search.best.status, CUDRV_ERR_NO_DRIVER);
+        assert_holds(search.best.finding, "damaged");
+    }
+    assert_holds(search.best.finding, "cut off after 100000 bytes");
+}
+
+TEST(a_cut_off_driver_on_the_library_path_is_named) {
+#ifndef __GLIBC__
+    skip(); /* no other loader says where it will look */
+#endif
+    put_on_library_path(cut_off_driver(100000));
+    assert_passed_over("cut off");
+}
+
 TEST(with_no_driver_anywhere_the_message_says_what_to_do) {
     unlink(ON_LIBRARY_PATH);
     if (search_for_driver()->best.verdict != FOUND_NOTHING) skip();
@@ -113,6 +142,8 @@ int main(int argc, char **argv) {
         isolated_test(the_soname_comes_first_and_an_empty_variable_is_unset),
         isolated_test(a_stub_on_the_library_path_is_named),
         isolated_test(an_empty_file_on_the_library_path_is_named),
+        isolated_test(a_driver_that_is_cut_off_is_refused_and_not_mapped),
+        isolated_test(a_cut_off_driver_on_the_library_path_is_named),
         isolated_test(with_no_driver_anywhere_the_message_says_what_to_do),
     };
     /* The system reads this as a process starts, so it holds for the isolated tests. */
