@@ -38,7 +38,7 @@ cudrv_status buffer_for_global(context *owner, CUmodule module, const char *name
 
 static CUresult allocate(context *owner, size_t size, CUdeviceptr *address) {
     const driver_table *driver = owner->device.driver;
-    CUresult result = collect_before_allocating(owner);
+    CUresult result = collect_before_allocating(owner, size);
     if (result == CUDA_SUCCESS) result = driver->cuMemAlloc(address, size);
     if (result != CUDA_ERROR_OUT_OF_MEMORY) return result;
     result = collect_everything(owner);

@@ -2,8 +2,7 @@
 
 #include "api/context.h"
 
-/* A host that outruns its device is held back once this share of memory waits to be freed. The
- * CPU device would otherwise fill the machine before an allocation failed. */
+/* Less than this share of the device's memory is not worth a wait, unless an allocation fails. */
 enum { BACKLOG_SHARE = 8 };
 
 void collector_retire(object *self) {
@@ -65,11 +64,19 @@ static void advance_fence(context *self) {
     os_mutex_unlock(&garbage->disposing);
 }
 
-CUresult collect_before_allocating(context *self) {
+/* A host that outruns its device must not take all its memory. The CPU's is the whole machine's,
+ * and the system would kill the process before an allocation failed. */
+static bool must_hold_back(context *self, uint64_t size) {
+    const driver_table *driver = self->device.driver;
+    size_t available, total;
+    return self->garbage.weight > self->limits.memory / BACKLOG_SHARE && driver->cuMemGetInfo &&
+           driver->cuMemGetInfo(&available, &total) == CUDA_SUCCESS && available < total / 2 + size;
+}
+
+CUresult collect_before_allocating(context *self, uint64_t size) {
     collect_if_idle(self);
     if (has_garbage(self)) advance_fence(self);
-    bool backlog = self->garbage.weight > self->limits.memory / BACKLOG_SHARE;
-    return backlog ? context_wait(self) : CUDA_SUCCESS;
+    return must_hold_back(self, size) ? context_wait(self) : CUDA_SUCCESS;
 }
 
 CUresult collect_everything(context *self) {

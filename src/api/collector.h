@@ -32,8 +32,9 @@ void collect_if_idle(context *self);
 /* Frees the objects that had been retired when `retired` read `count`. */
 void collect_through(context *self, uint64_t count);
 
-/* Frees what is ready. Waits for the stream only if much of the device's memory is held up. */
-CUresult collect_before_allocating(context *self);
+/* Frees what is ready. Waits for the stream only if much memory is held up, and `size` more
+ * bytes would leave the device over half full. */
+CUresult collect_before_allocating(context *self, uint64_t size);
 
 /* After an allocation has failed: frees all that this context holds up, waiting if it must, and
  * what other contexts on the device have ready. */

@@ -96,7 +96,7 @@ static cudrv_status retry_with_older_version(jit_job *job, char *text, const ptx
 cudrv_status jit_load(context *owner, char *text, const ptx_outline *outline, CUmodule *out,
                       cudrv_error *error) {
     jit_job job = {.owner = owner, .text = text};
-    CUresult result = collect_before_allocating(owner);
+    CUresult result = collect_before_allocating(owner, 0);
     if (result == CUDA_SUCCESS) result = load(&job);
     cudrv_status status = CUDRV_OK;
     if (refused_for_version(&job, result))

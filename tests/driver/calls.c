@@ -114,18 +114,34 @@ static CUresult never_reached(CUevent event) {
     return CUDA_ERROR_NOT_READY;
 }
 
-TEST(a_host_that_outruns_its_device_is_held_back) {
+/* The device has 64 MiB, and only a wait shows that its work is done. */
+static void load_slow_stand_in(void) {
     set_variable("CUDRV_STAND_IN_MEMORY", "64");
     driver = load_stand_in();
     driver.table->cuMemFree = count_free;
     driver.table->cuStreamQuery = never_idle;
     driver.table->cuEventQuery = never_reached;
-    for (int made = 1; made <= 20; made++) {
-        cudrv_buffer buffer;
-        assert_ok(cudrv_buffer_create(shared_context(), 3 << 20, 0, &buffer, &test_error));
-        assert_ok(cudrv_buffer_destroy(buffer, &test_error));
-        assert_in_range(made - frees, 1, 3);
+}
+
+static void create_and_destroy(uint64_t mebibytes) {
+    cudrv_buffer buffer;
+    assert_ok(cudrv_buffer_create(shared_context(), mebibytes << 20, 0, &buffer, &test_error));
+    assert_ok(cudrv_buffer_destroy(buffer, &test_error));
+}
+
+TEST(a_host_that_outruns_its_device_is_held_back_at_half_its_memory) {
+    load_slow_stand_in();
+    for (int made = 1; made <= 40; made++) {
+        create_and_destroy(3);
+        assert_int_equal(frees, (made - 1) / 10 * 10);
     }
+}
+
+TEST(a_create_does_not_wait_for_a_little_memory) {
+    load_slow_stand_in();
+    create_and_destroy(7);
+    create_and_destroy(50);
+    assert_int_equal(frees, 0);
 }
 
 static cudrv_buffer doomed;
@@ -218,7 +234,8 @@ int main(int argc, char **argv) {
         isolated_test(waits_sleep_and_the_stream_stands_apart),
         isolated_test(memory_goes_at_once_when_idle_and_else_at_the_next_wait),
         isolated_test(memory_goes_on_a_stream_that_is_never_idle),
-        isolated_test(a_host_that_outruns_its_device_is_held_back),
+        isolated_test(a_host_that_outruns_its_device_is_held_back_at_half_its_memory),
+        isolated_test(a_create_does_not_wait_for_a_little_memory),
         isolated_test(a_launch_in_progress_keeps_its_buffer),
         isolated_test(a_driver_without_error_222_still_gets_a_lower_version),
         isolated_test(a_kernels_registers_limit_its_block),
