@@ -92,6 +92,18 @@ static cudrv_status name_kernel(const kernel *target, cudrv_status status, cudrv
     return status;
 }
 
+static cudrv_status refuse(const kernel *target, const uint32_t block[3], CUresult result,
+                           cudrv_error *error) {
+    context *owner = target->base.context;
+    cudrv_status status = context_check(owner, result, "queueing work", error);
+    bool context_lost = status == CUDRV_ERR_KERNEL_FAULT || status == CUDRV_ERR_INVALID_HANDLE;
+    if (error && owner->device.extras && !context_lost) {
+        text_buffer message = text_over(error->message, sizeof error->message);
+        owner->device.extras->explain_launch(target->function, block, &message);
+    }
+    return name_kernel(target, status, error);
+}
+
 static cudrv_status enqueue(const kernel *target, const shape *size, void **params,
                             cudrv_error *error) {
     context *owner = target->base.context;
@@ -101,8 +113,7 @@ static cudrv_status enqueue(const kernel *target, const shape *size, void **para
         target->function, size->grid[0], size->grid[1], size->grid[2], size->block[0],
         size->block[1], size->block[2], size->shared_bytes, owner->stream, params, NULL);
     context_leave(owner);
-    if (result == CUDA_SUCCESS) return CUDRV_OK;
-    return name_kernel(target, context_check(owner, result, "queueing work", error), error);
+    return result == CUDA_SUCCESS ? CUDRV_OK : refuse(target, size->block, result, error);
 }
 
 static cudrv_status launch(const kernel *target, const cudrv_launch_config *config,

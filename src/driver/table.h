@@ -25,6 +25,8 @@ typedef struct {
     void (*explain_fault)(CUcontext context, text_buffer *out);
     /* Adds why cuModuleGetFunction refuses a kernel that exists. */
     void (*explain_kernel)(CUmodule module, const char *name, text_buffer *out);
+    /* Adds why cuLaunchKernel refuses a block shape that is within the kernel's limits. */
+    void (*explain_launch)(CUfunction kernel, const uint32_t block[3], text_buffer *out);
     /* Adds why cuInit or context_create refuses the environment's settings. */
     void (*explain_settings)(text_buffer *out);
 } driver_extras;

@@ -36,6 +36,9 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
     cudrv_add_test(device.shortage INTERNAL SOURCES test_shortage.c LIBRARIES cudrv_test_support)
     target_link_options(test_device.shortage PRIVATE
                         LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=pthread_create)
+    cudrv_add_test(device.thread_limit INTERNAL SOURCES test_thread_limit.c
+                   LIBRARIES cudrv_test_support LABELS threads)
+    target_link_options(test_device.thread_limit PRIVATE LINKER:--wrap=pthread_create)
 endif()
 
 cudrv_add_test(stand_in.unkind INTERNAL SOURCES test_unkind.c LIBRARIES ${harness}

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 static atomic_long requests_left = -1; /* before the one that fails */
+static atomic_bool was_refused;
 static bool keeps_failing;
 
 static bool is_refused(void) {
@@ -16,6 +17,7 @@ static bool is_refused(void) {
     while (left >= 0 && !(left == 0 && keeps_failing) &&
            !atomic_compare_exchange_weak(&requests_left, &left, left - 1)) {
     }
+    if (left == 0) atomic_store(&was_refused, true);
     return left == 0;
 }
 
@@ -56,12 +58,14 @@ static CUresult count_blocks(const char *ptx, uint32_t counts[4]) {
     return result;
 }
 
-/* A launch that runs short once it has begun is a fault, whose report says why. */
+/* A launch that runs short once it has begun is a fault, whose report says why. Returns whether
+ * a request was refused, which a job that does without a helper survives. */
 static bool job_runs_short(const char *ptx, long requests_granted) {
     CUcontext context = NULL;
     uint32_t counts[4] = {0};
     char words[2048];
     text_buffer report = text_over(words, sizeof words);
+    atomic_store(&was_refused, false);
     atomic_store(&requests_left, requests_granted);
     CUresult result = cpu_extras.context_create(&context);
     if (!result) {
@@ -80,7 +84,7 @@ static bool job_runs_short(const char *ptx, long requests_granted) {
     else
         assert_int_equal(result, CUDA_ERROR_OUT_OF_MEMORY);
     assert_int_equal(allocation_bytes_in_use(), 0);
-    return result != CUDA_SUCCESS;
+    return atomic_load(&was_refused);
 }
 
 static void sweep(bool from_then_on) {

@@ -81,8 +81,6 @@ static queued_launch *create_launch(CUfunction kernel, const uint32_t grid[3],
 /* Takes over the launch if it succeeds. */
 static CUresult submit(queued_launch *queued, CUfunction kernel, const uint32_t block[3],
                        CUstream stream) {
-    if (!worker_pool_prepare(&kernel->module->context->workers, queued->launch.grid))
-        return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = cpu_program_acquire(kernel, block, &queued->program);
     if (result) return result;
     queued->launch.program = queued->program->code;

@@ -62,3 +62,16 @@ CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_
     cpu_program_release(surplus);
     return CUDA_SUCCESS;
 }
+
+/* Compiles again, which costs less than keeping every refusal's text. If that works, what the
+ * launch lacked was the host's to give. */
+void cpu_explain_launch(CUfunction kernel, const uint32_t block[3], text_buffer *out) {
+    ir_program *code;
+    cudrv_error error;
+    if (compile_kernel(&kernel->module->placed, kernel->ptx, block, &code, &error))
+        text_add(out, "%s", error.message);
+    else
+        text_add(out, "the host has no room for the launch, or for one thread to run it; check "
+                      "the limits on memory and on threads, such as a container's pids limit");
+    ir_program_free(code);
+}

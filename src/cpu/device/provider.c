@@ -15,5 +15,6 @@ const driver_extras cpu_extras = {
     .set_time_limit = cpu_set_time_limit,
     .explain_fault = cpu_explain_fault,
     .explain_kernel = cpu_explain_kernel,
+    .explain_launch = cpu_explain_launch,
     .explain_settings = cpu_explain_settings,
 };

@@ -90,6 +90,24 @@ static void run_helper(void *argument) {
     os_mutex_unlock(&pool->lock);
 }
 
+static bool start_helper(worker_pool *pool) {
+    if (!pool->helpers) pool->helpers = calloc(pool->worker_count - 1, sizeof *pool->helpers);
+    if (!pool->helpers) return false;
+    helper *next = &pool->helpers[pool->started];
+    next->pool = pool;
+    next->engine = interpreter_create(pool->started + 1);
+    if (!next->engine) return false;
+    if (os_thread_start(&next->thread, run_helper, next)) return true;
+    interpreter_destroy(next->engine);
+    return false;
+}
+
+/* With the lock held. A helper that cannot start is done without, until the next launch. */
+static void start_helpers_for(worker_pool *pool, uint64_t block_count) {
+    uint64_t wanted = MIN(block_count, pool->worker_count) - 1;
+    while (pool->started < wanted && start_helper(pool)) pool->started++;
+}
+
 void worker_pool_run(worker_pool *pool, const kernel_launch *launch, interpreter *own) {
     job work = {.launch = launch, .block_count = blocks_in(launch->grid)};
     if (work.block_count == 1 || pool->worker_count == 1) {
@@ -98,6 +116,7 @@ void worker_pool_run(worker_pool *pool, const kernel_launch *launch, interpreter
     }
     wakeup_init(&work.helpers_left);
     os_mutex_lock(&pool->lock);
+    start_helpers_for(pool, work.block_count);
     chain_append(&pool->jobs, &work.link);
     wakeup_call(&pool->work_offered);
     os_mutex_unlock(&pool->lock);
@@ -109,32 +128,6 @@ void worker_pool_run(worker_pool *pool, const kernel_launch *launch, interpreter
     while (work.helping > 0) wakeup_wait(&work.helpers_left, &pool->lock);
     os_mutex_unlock(&pool->lock);
     wakeup_destroy(&work.helpers_left);
-}
-
-static bool start_helper(worker_pool *pool) {
-    if (!pool->helpers) pool->helpers = calloc(pool->worker_count - 1, sizeof *pool->helpers);
-    if (!pool->helpers) return false;
-    uint32_t index = atomic_load(&pool->started);
-    helper *next = &pool->helpers[index];
-    next->pool = pool;
-    next->engine = interpreter_create(index + 1);
-    if (!next->engine) return false;
-    if (!os_thread_start(&next->thread, run_helper, next)) {
-        interpreter_destroy(next->engine);
-        return false;
-    }
-    atomic_store(&pool->started, index + 1);
-    return true;
-}
-
-bool worker_pool_prepare(worker_pool *pool, const uint32_t grid[3]) {
-    uint64_t wanted = MIN(blocks_in(grid), pool->worker_count) - 1;
-    if (atomic_load(&pool->started) >= wanted) return true;
-    bool going = true;
-    os_mutex_lock(&pool->lock);
-    while (going && atomic_load(&pool->started) < wanted) going = start_helper(pool);
-    os_mutex_unlock(&pool->lock);
-    return going;
 }
 
 void worker_pool_init(worker_pool *pool, uint32_t worker_count, fault_handler *on_fault,
@@ -151,7 +144,7 @@ void worker_pool_destroy(worker_pool *pool) {
     pool->closing = true;
     wakeup_call(&pool->work_offered);
     os_mutex_unlock(&pool->lock);
-    for (uint32_t i = 0; i < atomic_load(&pool->started); i++) {
+    for (uint32_t i = 0; i < pool->started; i++) {
         os_thread_join(&pool->helpers[i].thread);
         interpreter_destroy(pool->helpers[i].engine);
     }

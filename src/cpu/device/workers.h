@@ -19,7 +19,7 @@ typedef struct {
     wakeup work_offered;
     chain jobs;
     helper *helpers;
-    atomic_uint started;
+    uint32_t started;
     bool closing;
 } worker_pool;
 
@@ -29,8 +29,6 @@ void worker_pool_init(worker_pool *pool, uint32_t worker_count, fault_handler *o
 /* No launch may be running. */
 void worker_pool_destroy(worker_pool *pool);
 
-/* Starts as many helpers as a grid can keep busy. Returns false if one cannot be started. */
-bool worker_pool_prepare(worker_pool *pool, const uint32_t grid[3]);
-
-/* Returns once every block has run, or the launch has stopped. `own` is worker 0. */
+/* Returns once every block has run, or the launch has stopped. `own` is worker 0. Starts as many
+ * helpers as the grid can keep busy and the system allows. */
 void worker_pool_run(worker_pool *pool, const kernel_launch *launch, interpreter *own);
