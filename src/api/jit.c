@@ -55,10 +55,12 @@ static void overwrite_version(char *text, const ptx_outline *outline, uint32_t v
 }
 
 static cudrv_status refuse(const jit_job *job, CUresult result, cudrv_error *error) {
-    if (result == CUDA_ERROR_INVALID_PTX && job->log[0]) {
-        fail(error, CUDRV_ERR_INVALID_MODULE, "the PTX does not compile: %s", job->log);
+    bool invalid = result == CUDA_ERROR_INVALID_PTX;
+    if (job->log[0] && (invalid || result == CUDA_ERROR_NOT_SUPPORTED)) {
+        fail(error, result_status(result), "the PTX %s: %s",
+             invalid ? "does not compile" : "is not supported on this device", job->log);
         result_blame(error, result);
-        return CUDRV_ERR_INVALID_MODULE;
+        return result_status(result);
     }
     cudrv_status status = context_check(job->owner, result, "loading a module", error);
     if (job->log[0]) error_add(error, ": %s", job->log);
@@ -81,14 +83,15 @@ static cudrv_status retry_with_older_version(jit_job *job, char *text, const ptx
     if (result != CUDA_ERROR_INVALID_PTX && result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
         return refuse(job, result, error);
 
+    bool on_cpu = job->owner->device.extras != NULL;
     cudrv_status status = fail(
         error, result_status(result),
-        "the PTX has .version %u.%u, and the driver, for CUDA %d.%d, knows up to %u.%u; %s. Update "
-        "the driver, or build the PTX with an older toolkit. The compiler's log: %s",
-        outline->version / 10, outline->version % 10, CUDA_VERSION_PARTS(cuda_version), known / 10,
-        known % 10,
+        "the PTX has .version %u.%u, and the %s, for CUDA %d.%d, knows up to %u.%u; %s. Update "
+        "%s, or build the PTX with an older toolkit. The compiler's log: %s",
+        outline->version / 10, outline->version % 10, on_cpu ? "CPU device" : "driver",
+        CUDA_VERSION_PARTS(cuda_version), known / 10, known % 10,
         lowered ? "it does not compile as that version either" : "yet its compiler refuses it",
-        job->log);
+        on_cpu ? "cudrv" : "the driver", job->log);
     result_blame(error, result);
     return status;
 }

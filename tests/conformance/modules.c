@@ -71,6 +71,24 @@ TEST(ptx_newer_than_the_driver_loads) {
     assert_gives_seven(IMAGE(text));
 }
 
+#define FROM_THE_FUTURE(body)                                                                      \
+    ".version 99.0\n.target sm_52\n.address_size 64\n.visible .entry f() {\n" body "\n}\n"
+
+TEST(ptx_of_a_later_major_version_loads_unless_it_uses_something_new) {
+    cudrv_module module = load_ptx(shared_context(), FROM_THE_FUTURE("ret;"));
+    launch(find_kernel(module, "f"), cudrv_launch_1d(1, 1), NULL, 0);
+    assert_fails(try_to_load(IMAGE(FROM_THE_FUTURE("teleport;"))), CUDRV_ERR_INVALID_MODULE,
+                 ".version 99.0", "older toolkit", "line 5", "teleport");
+}
+
+TEST(the_cause_comes_first_where_ptx_is_unsupported) {
+    skip_unless_cpu("a driver has its own words");
+    const char start[] = "the PTX is not supported on this device: line 3";
+    assert_fails(try_to_load(IMAGE(".version 6.3\n.target sm_52\n.address_size 32\n")),
+                 CUDRV_ERR_UNSUPPORTED, "32-bit");
+    assert_memory_equal(test_error.message, start, sizeof start - 1);
+}
+
 TEST(a_name_gives_the_same_handle_again) {
     cudrv_module module = load_ptx_file(shared_context(), TEST_KERNELS);
     assert_int_equal(find_kernel(module, "fill").id, find_kernel(module, "fill").id);
@@ -189,6 +207,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(what_is_not_ptx_is_named),
         cmocka_unit_test(a_refusal_carries_the_compilers_log),
         cmocka_unit_test(ptx_newer_than_the_driver_loads),
+        cmocka_unit_test(ptx_of_a_later_major_version_loads_unless_it_uses_something_new),
+        cmocka_unit_test(the_cause_comes_first_where_ptx_is_unsupported),
         cmocka_unit_test(a_name_gives_the_same_handle_again),
         cmocka_unit_test(an_unknown_name_lists_those_that_exist),
         cmocka_unit_test(a_mangled_name_suggests_extern_c),

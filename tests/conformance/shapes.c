@@ -1,6 +1,9 @@
 /* A launch's grid, block, shared memory and options. */
 #include "support/support.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 static cudrv_status try_launch(const char *name, cudrv_launch_config config) {
     return cudrv_launch(test_kernel(shared_context(), name), &config, NULL, 0, &test_error);
 }
@@ -86,6 +89,33 @@ TEST(unknown_options_are_refused) {
                  CUDRV_ERR_INVALID_HANDLE, "context handle, where a stream");
 }
 
+/* A kernel that holds `count` 8-byte values at once in each thread. */
+static cudrv_kernel load_hoarder(int count) {
+    char *text = malloc((size_t)count * 80 + 400), *end = text;
+    assert_non_null(text);
+    end += sprintf(end,
+                   ".version 6.3\n.target sm_52\n.address_size 64\n.entry hoard(.param .u64 p) {\n"
+                   ".reg .u64 at, tid, v<%d>;\nld.param.u64 at, [p];\ncvt.u64.u32 tid, %%tid.x;\n"
+                   "mad.lo.u64 at, tid, 8, at;\n",
+                   count);
+    for (int i = 0; i < count; i++) end += sprintf(end, "ld.global.u64 v%d, [at];\n", i);
+    for (int i = 0; i < count; i++) end += sprintf(end, "st.global.u64 [at], v%d;\n", i);
+    sprintf(end, "ret;\n}\n");
+    cudrv_module module = load_ptx(shared_context(), text);
+    free(text);
+    return find_kernel(module, "hoard");
+}
+
+TEST(a_block_that_the_compiler_refuses_gets_its_reason) {
+    skip_unless_cpu("the limit is its compiler's");
+    cudrv_kernel kernel = load_hoarder(66000);
+    cudrv_buffer words = upload(shared_context(), NULL, 1024 * sizeof(uint64_t));
+    cudrv_launch_config config = cudrv_launch_1d(1024, 1024);
+    assert_fails(cudrv_launch(kernel, &config, ARGS(cudrv_arg_buffer(words)), &test_error),
+                 CUDRV_ERR_INVALID_MODULE, "a block of 1024 threads", "512 MiB", "\"hoard\"");
+    assert_context_works(shared_context());
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_kernel_sees_its_shape),
@@ -95,6 +125,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_kernels_own_bounds_are_enforced),
         cmocka_unit_test(static_and_dynamic_shared_memory_share_one_limit),
         cmocka_unit_test(unknown_options_are_refused),
+        cmocka_unit_test(a_block_that_the_compiler_refuses_gets_its_reason),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -1,6 +1,7 @@
 #include "cpu/device/module.h"
 
 #include "cpu/device/kernel.h"
+#include "ptx/lexer.h"
 
 #include <stdlib.h>
 
@@ -84,6 +85,14 @@ static cudrv_status load(CUcontext context, const char *text, CUmodule *out, cud
     return CUDRV_OK;
 }
 
+/* This has a result of its own, which tells the caller that a lower .version may do. */
+static bool is_too_new(const char *text) {
+    ptx_lexer lexer = lexer_over(text);
+    lexer_next(&lexer); /* .version */
+    ptx_token number = lexer_next(&lexer);
+    return token_version(&number) / 10 > PTX_NEWEST_MAJOR_VERSION;
+}
+
 /* The image is clean text: src/api and the stand-in both see to that. */
 CUresult cpu_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                                 CUjit_option *options, void **values) {
@@ -94,6 +103,8 @@ CUresult cpu_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned co
     cudrv_error error;
     cudrv_status status = load(context, image, module, &error);
     cpu_write_jit_logs(count, options, values, status ? error.message : "");
+    if (status == CUDRV_ERR_UNSUPPORTED && is_too_new(image))
+        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     return cpu_result_for(status);
 }
 
