@@ -41,8 +41,12 @@ static inline uint32_t lowest_bit(uint64_t value) {
 
 /* The number of bits up to and including the highest set one. */
 static inline uint32_t bit_length(uint64_t value) {
+#ifdef __GNUC__
+    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
+#else
     for (uint32_t shift = 1; shift < 64; shift *= 2) value |= value >> shift;
     return count_bits(value);
+#endif
 }
 
 static inline float f32_from_bits(uint32_t bits) {

@@ -8,8 +8,7 @@ static access_kind kind_of(const ir_op *op) {
 }
 
 static lane_access access_by(const ir_op *op, uint32_t lane, uint64_t address) {
-    address += (uint64_t)op->access.offset;
-    if (!op->wide) address = window_of(op) + (uint32_t)address;
+    address = generic_address_of(op, address);
     return (lane_access){op,
                          lane,
                          kind_of(op),
@@ -49,7 +48,7 @@ static void write_host(void *host, uint32_t size, uint64_t bits) {
 typedef struct {
     warp_offsets checked;
     uint8_t *host;
-    bool is_global, is_contiguous;
+    bool is_global;
     const uint8_t *addresses;
     uint64_t spread_addresses[WARP_SIZE];
 } warp_access;
@@ -72,27 +71,23 @@ static bool check_warp(interpreter *self, const ir_op *op, uint32_t number, warp
     uint32_t lanes = self->running.lanes.warps[number];
     lane_access first = access_by(op, 0, address_in(op, warp, lowest_bit(lanes)));
     const reach *memory = find_reach(self, first.address, first.space, first.kind);
-    if (!memory || memory->size < first.size || memory->address % first.align != 0) return false;
+    if (!memory || memory->size < first.size || (memory->address & (first.align - 1)) != 0)
+        return false;
 
     warp_offsets *checked = &warp->checked;
     checked->limit = memory->size - first.size;
     checked->misalignment = first.align - 1;
     checked->lanes = lanes;
     checked->size = first.size;
-    offsets_verdict verdict = self->loops->check_offsets(
-        checked, warp->addresses, op->wide, (uint64_t)op->access.offset - memory->address);
+    bool is_valid = self->loops->check_offsets(checked, warp->addresses, op->wide,
+                                               (uint64_t)op->access.offset - memory->address);
     warp->host = memory->host;
     warp->is_global = memory->is_global;
-    warp->is_contiguous = verdict == OFFSETS_CONTIGUOUS && !memory->lane_stride;
+
     for (uint32_t rest = memory->lane_stride ? lanes : 0; rest; rest &= rest - 1)
         checked->offsets[lowest_bit(rest)] +=
             (uint64_t)(number * WARP_SIZE + lowest_bit(rest)) * memory->lane_stride;
-    return verdict != OFFSETS_BAD;
-}
-
-static memory_grid run_of(const warp_access *warp) {
-    uint32_t size = warp->checked.size;
-    return (memory_grid){warp->host + warp->checked.offsets[0], size, 0, WARP_SIZE, 1, size};
+    return is_valid;
 }
 
 static void update(interpreter *self, const ir_op *op, uint32_t lane, uint8_t *host,
@@ -131,22 +126,14 @@ static void add_in_place(const interpreter *self, const ir_op *op, uint32_t numb
 /* False where the lanes must still be served one by one. */
 static bool access_at_once(interpreter *self, const ir_op *op, uint32_t number,
                            const warp_access *warp, uint8_t *results) {
-    if (op->access.ordered) return false;
-    if (op->code == OP_LOAD) {
-        uint8_t *lanes = results + (size_t)number * WARP_SIZE * (op->access.size == 8 ? 8 : 4);
-        memory_grid run = run_of(warp);
-        if (warp->is_contiguous) self->loops->load_grid(lanes, &run);
-        if (!warp->is_contiguous) self->loops->gather(lanes, warp->host, &warp->checked);
-    } else if (op->code == OP_STORE) {
-        if (!warp->is_contiguous) return false;
-        memory_grid run = run_of(warp);
-        self->loops->store_grid(lane_at(self, op_input(op, 2), number * WARP_SIZE), &run);
-    } else {
-        if (op->mode != ATOMIC_ADD || op->access.size != 4 || op->result_count || warp->is_global)
-            return false;
-        add_in_place(self, op, number, warp);
-    }
-    return true;
+    bool gathers = op->code == OP_LOAD && !op->access.ordered;
+    bool counts = op->code == OP_ATOMIC && op->mode == ATOMIC_ADD && op->access.size == 4 &&
+                  op->result_count == 0 && !warp->is_global;
+    if (gathers)
+        self->loops->gather(results + number * WARP_SIZE * data_bytes(op), warp->host,
+                            &warp->checked);
+    if (counts) add_in_place(self, op, number, warp);
+    return gathers || counts;
 }
 
 static void access_warp(interpreter *self, const ir_op *op, uint32_t number, uint8_t *results) {
@@ -168,13 +155,16 @@ static void access_warp(interpreter *self, const ir_op *op, uint32_t number, uin
 }
 
 void run_access(interpreter *self, const ir_op *op, uint8_t *results) {
-    bool is_strided =
-        !self->values[op_input(op, 0)].varying && op->code != OP_ATOMIC && !op->access.ordered;
-    if (is_strided && access_strided(self, op, results)) return;
-    for (uint32_t i = 0; i < self->running.warp_count; i++) {
-        uint32_t warp = self->running.first_warp + i;
-        if (self->running.lanes.warps[warp]) access_warp(self, op, warp, results);
+    uint32_t served = 0; /* a bit for each warp */
+    if (op->code != OP_ATOMIC && !op->access.ordered) {
+        if (self->values[op_input(op, 0)].varying) {
+            served = access_contiguous_warps(self, op, results);
+        } else if (access_strided(self, op, results)) {
+            return;
+        }
     }
+    for (uint32_t rest = self->running.warps & ~served; rest; rest &= rest - 1)
+        access_warp(self, op, lowest_bit(rest), results);
 }
 
 uint64_t run_uniform_load(interpreter *self, const ir_op *op) {

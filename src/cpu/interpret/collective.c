@@ -38,7 +38,35 @@ static uint32_t run_in_warp(interpreter *self, const ir_op *op, uint32_t warp, b
     return blocked;
 }
 
+/* Most shuffles move lanes alike in every warp. Run once on the lanes' own numbers, such a one
+ * gives the permutation for them all. */
+static bool shuffle_all_warps(interpreter *self, const ir_op *op) {
+    enum { VALUE = 1, LANE, BOUNDS };
+    if (op->collective != warp_shuffle || (op->merges && !all_are_running(self)) ||
+        self->values[op_input(op, LANE)].varying || self->values[op_input(op, BOUNDS)].varying)
+        return false;
+    uint32_t numbers[WARP_SIZE], sources[WARP_SIZE], in_range[WARP_SIZE];
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) numbers[lane] = lane;
+    ir_warp_call call;
+    call.members = UINT32_MAX;
+    call.mode = op->mode;
+    call.inputs[VALUE] = numbers;
+    for (uint32_t i = LANE; i <= BOUNDS; i++) call.inputs[i] = lane_at(self, op_input(op, i), 0);
+    call.results[0] = sources;
+    call.results[1] = in_range;
+    warp_shuffle(&call);
+
+    uint32_t first = self->running.first_warp;
+    self->loops->permute(lane_at(self, op->operands[0], first * WARP_SIZE),
+                         row_from_warp(self, op_input(op, VALUE), first), sources,
+                         self->running.warp_count);
+    for (uint32_t i = 0; i < self->running.warp_count; i++)
+        memcpy(lane_at(self, op->operands[1], (first + i) * WARP_SIZE), in_range, sizeof in_range);
+    return true;
+}
+
 void run_collective(interpreter *self, const ir_op *op) {
+    if (shuffle_all_warps(self, op)) return;
     for (uint32_t i = 0; i < self->running.warp_count; i++)
         run_in_warp(self, op, self->running.first_warp + i, false);
 }

@@ -45,11 +45,18 @@ static uint64_t result_in_lane(interpreter *self, const ir_op *op, uint32_t lane
                : evaluate_operation((ir_code)op->code, op->wide, x[0], x[1], x[2]);
 }
 
-static void run_from_table(interpreter *self, const ir_op *op, lane_row out) {
-    lane_row rows[4] = {out, out, out, out};
-    for (uint32_t i = 0; i < op->input_count; i++)
-        rows[i + 1] = row_from_warp(self, op_input(op, i), self->running.first_warp);
-    self->loops->operations[op->code][op->wide](rows, self->running.warp_count);
+static inline void run_from_table(interpreter *self, const ir_op *op, lane_row out,
+                                  uint32_t warps) {
+    uint32_t first = self->running.first_warp;
+    lane_row a = row_from_warp(self, op_input(op, 0), first);
+    lane_row b = op->input_count > 1 ? row_from_warp(self, op_input(op, 1), first) : a;
+    lane_row c = op->input_count > 2 ? row_from_warp(self, op_input(op, 2), first) : a;
+    bool shifts_alike = (op->code == OP_SHL || op->code == OP_SHR_U) && b.step == 0;
+    if (shifts_alike && *(const uint32_t *)b.at < (op->wide ? 64U : 32U)) {
+        self->loops->shift(out.at, a, op, *(const uint32_t *)b.at, warps);
+    } else {
+        self->loops->operations[op->code][op->wide]((lane_row[]){out, a, b, c}, warps);
+    }
 }
 
 /* `lanes` is where lane 0's result goes. */
@@ -58,7 +65,7 @@ static void compute_lanes(interpreter *self, const ir_op *op, uint8_t *lanes, bo
     size_t step = (size_t)WARP_SIZE * (wide ? 8 : 4);
     lane_row out = {lanes + running->first_warp * step, step};
     if (op->code < OP_TABLE_END) {
-        run_from_table(self, op, out);
+        run_from_table(self, op, out, running->warp_count);
     } else if (op->code == OP_LOAD) {
         run_access(self, op, lanes);
     } else if (op->code == OP_SPREAD) {
@@ -76,11 +83,19 @@ static void compute_lanes(interpreter *self, const ir_op *op, uint8_t *lanes, bo
     }
 }
 
+/* For these, a warp's worth of copies is made sooner than one result is worked out and copied. */
+static bool is_quick_in_vectors(const ir_op *op) {
+    return op->code <= OP_MUL || (op->code >= OP_MIN_U && op->code <= OP_SHR_S) ||
+           (op->code >= OP_EQ && op->code <= OP_FMUL);
+}
+
 static void compute(interpreter *self, const ir_op *op) {
     const ir_value_info *result = &self->values[op->operands[0]];
     uint8_t *lanes = self->frame.start + result->offset;
     if (!result->varying) {
-        self->loops->fill(lanes, result->wide, result_in_lane(self, op, 0), 1);
+        if (is_quick_in_vectors(op)) run_from_table(self, op, (lane_row){lanes, 0}, 1);
+        if (!is_quick_in_vectors(op))
+            self->loops->fill(lanes, result->wide, result_in_lane(self, op, 0), 1);
         return;
     }
     bool merges = op->merges && !all_are_running(self);

@@ -29,11 +29,11 @@ typedef struct {
     uint32_t lanes, size;
 } warp_offsets;
 
-typedef enum { OFFSETS_BAD, OFFSETS_SCATTERED, OFFSETS_CONTIGUOUS } offsets_verdict;
-
 typedef struct {
     /* rows[0] = operation(rows[1], rows[2], rows[3]); by code, then by width */
     void (*operations[OP_TABLE_END][2])(const lane_row rows[4], uint32_t warps);
+    /* OP_SHL or OP_SHR_U by one count, below the width: far cheaper than a count for each lane. */
+    void (*shift)(uint8_t *to, lane_row from, const ir_op *op, uint32_t count, uint32_t warps);
     void (*fill)(uint8_t *to, bool wide, uint64_t bits, uint32_t warps);
     void (*blend)(uint8_t *to, const uint8_t *from, bool wide, const uint32_t *masks,
                   uint32_t warps);
@@ -44,9 +44,13 @@ typedef struct {
                    const thread_indices *threads, uint32_t first, uint32_t warps);
     void (*load_grid)(uint8_t *lanes, const memory_grid *grid);
     void (*store_grid)(const uint8_t *lanes, const memory_grid *grid);
-    /* Sets the offsets to the addresses plus `bias`, in their width; an idle lane's becomes 0. */
-    offsets_verdict (*check_offsets)(warp_offsets *warp, const uint8_t *addresses, bool wide,
-                                     uint64_t bias);
+    /* A bit for each warp whose addresses rise by `size` from lane to lane. */
+    uint32_t (*find_contiguous)(const uint8_t *addresses, bool wide, uint32_t size, uint32_t warps);
+    /* In each warp, lane i takes the value of lane sources[i]. */
+    void (*permute)(uint32_t *to, lane_row from, const uint32_t *sources, uint32_t warps);
+    /* Sets the offsets to the addresses plus `bias`, in their width, and says whether all are
+     * valid. An idle lane's becomes 0. */
+    bool (*check_offsets)(warp_offsets *warp, const uint8_t *addresses, bool wide, uint64_t bias);
     void (*gather)(uint8_t *lanes, const uint8_t *host, const warp_offsets *warp);
 } lane_loops;
 

@@ -49,21 +49,51 @@ IR_OPERATIONS(X)
                 (to[lane] ^ from[lane]) & (0 - (uint##W##_t)((mask & lane_bits[lane]) != 0));      \
         }                                                                                          \
     }                                                                                              \
-    static offsets_verdict check_offsets##W(warp_offsets *warp, const uint##W##_t *addresses,      \
-                                            uint##W##_t bias) {                                    \
+    static void shift##W(uint##W##_t *to, lane_row from, ir_code code, uint32_t count,             \
+                         uint32_t warps) {                                                         \
+        for (; warps > 0; warps--, to += WARP_SIZE, from.at += from.step) {                        \
+            const uint##W##_t *a = (const uint##W##_t *)from.at;                                   \
+            if (code == OP_SHL) EACH_LANE(lane) to[lane] = a[lane] << count;                       \
+            if (code == OP_SHR_U) EACH_LANE(lane) to[lane] = a[lane] >> count;                     \
+        }                                                                                          \
+    }                                                                                              \
+    static uint32_t find_contiguous##W(const uint##W##_t *addresses, uint32_t size,                \
+                                       uint32_t warps) {                                           \
+        uint##W##_t steps[WARP_SIZE];                                                              \
+        EACH_LANE(lane) steps[lane] = lane * size;                                                 \
+        uint32_t found = 0;                                                                        \
+        for (uint32_t warp = 0; warp < warps; warp++, addresses += WARP_SIZE) {                    \
+            uint##W##_t differences = 0;                                                           \
+            EACH_LANE(lane) differences |= (addresses[lane] - steps[lane]) ^ addresses[0];         \
+            found |= (uint32_t)(differences == 0) << warp;                                         \
+        }                                                                                          \
+        return found;                                                                              \
+    }                                                                                              \
+    static bool check_offsets##W(warp_offsets *warp, const uint##W##_t *addresses,                 \
+                                 uint##W##_t bias) {                                               \
         uint##W##_t limit = (uint##W##_t)warp->limit,                                              \
                     misalignment = (uint##W##_t)warp->misalignment;                                \
-        uint##W##_t first = addresses[0] + bias, bad = 0, scattered = ~warp->lanes;                \
-        uint32_t lanes = warp->lanes, size = warp->size;                                           \
+        uint##W##_t bad = 0;                                                                       \
+        uint32_t lanes = warp->lanes;                                                              \
         EACH_LANE(lane) {                                                                          \
             uint##W##_t offset =                                                                   \
                 (addresses[lane] + bias) & (0 - (uint##W##_t)((lanes & lane_bits[lane]) != 0));    \
             bad |= (offset > limit) | (offset & misalignment);                                     \
-            scattered |= offset ^ (first + (uint32_t)(lane * size));                               \
             warp->offsets[lane] = offset;                                                          \
         }                                                                                          \
-        return bad ? OFFSETS_BAD : scattered ? OFFSETS_SCATTERED : OFFSETS_CONTIGUOUS;             \
+        return bad == 0;                                                                           \
     }
+
+/* Walks a grid by `count` lanes at a time, moving `lanes` and `host` along. */
+#define EACH_PIECE(grid, count, stride_)                                                           \
+    const memory_grid shape = *(grid);                                                             \
+    for (uint32_t row = 0; row < shape.rows; row++)                                                \
+        for (uint8_t *host = shape.host + row * shape.row_stride,                                  \
+                     *done = (uint8_t *)(lanes + shape.length);                                    \
+             (const uint8_t *)lanes < done;                                                        \
+             lanes += (count), host += (ptrdiff_t)(count) * (stride_))
+#define EACH_RUN(grid, stride_) EACH_PIECE(grid, RUN, stride_)
+#define EACH_ELEMENT(grid) EACH_PIECE(grid, 1, shape.stride)
 
 /* For elements of N bits in memory, which lanes hold in W. */
 #define DEFINE_FOR_ELEMENT(N, W)                                                                   \
@@ -76,32 +106,23 @@ IR_OPERATIONS(X)
         uint##N##_t element = (uint##N##_t)lane;                                                   \
         memcpy(host, &element, sizeof element);                                                    \
     }                                                                                              \
-    static inline void load_run##N(uint##W##_t *restrict lanes, const uint8_t *restrict host,      \
-                                   ptrdiff_t stride, uint32_t length) {                            \
-        uint32_t i = 0;                                                                            \
-        for (; i + RUN <= length && (stride == N / 8 || stride == 0); i += RUN) {                  \
-            if (stride)                                                                            \
-                for (size_t j = 0; j < RUN; j++) lanes[i + j] = read##N(host + (i + j) * (N / 8)); \
-            else                                                                                   \
-                for (size_t j = 0; j < RUN; j++) lanes[i + j] = read##N(host);                     \
+    static void load_grid##N(uint##W##_t *restrict lanes, const memory_grid *grid) {               \
+        if (grid->length % RUN == 0 && grid->stride == N / 8) {                                    \
+            EACH_RUN(grid, N / 8)                                                                  \
+            for (size_t i = 0; i < RUN; i++) lanes[i] = read##N(host + i * (N / 8));               \
+        } else if (grid->length % RUN == 0 && grid->stride == 0) {                                 \
+            EACH_RUN(grid, 0) for (size_t i = 0; i < RUN; i++) lanes[i] = read##N(host);           \
+        } else {                                                                                   \
+            EACH_ELEMENT(grid) *lanes = read##N(host);                                             \
         }                                                                                          \
-        for (; i < length; i++) lanes[i] = read##N(host + i * stride);                             \
     }                                                                                              \
-    static void load_grid##N(uint##W##_t *lanes, memory_grid grid) {                               \
-        for (uint32_t row = 0; row < grid.rows; row++, lanes += grid.length)                       \
-            load_run##N(lanes, grid.host + row * grid.row_stride, grid.stride, grid.length);       \
-    }                                                                                              \
-    static inline void store_run##N(const uint##W##_t *restrict lanes, uint8_t *restrict host,     \
-                                    ptrdiff_t stride, uint32_t length) {                           \
-        uint32_t i = 0;                                                                            \
-        for (; i + RUN <= length && stride == N / 8; i += RUN) {                                   \
-            for (size_t j = 0; j < RUN; j++) write##N(host + (i + j) * (N / 8), lanes[i + j]);     \
+    static void store_grid##N(const uint##W##_t *restrict lanes, const memory_grid *grid) {        \
+        if (grid->length % RUN == 0 && grid->stride == N / 8) {                                    \
+            EACH_RUN(grid, N / 8)                                                                  \
+            for (size_t i = 0; i < RUN; i++) write##N(host + i * (N / 8), lanes[i]);               \
+        } else {                                                                                   \
+            EACH_ELEMENT(grid) write##N(host, *lanes);                                             \
         }                                                                                          \
-        for (; i < length; i++) write##N(host + i * stride, lanes[i]);                             \
-    }                                                                                              \
-    static void store_grid##N(const uint##W##_t *lanes, memory_grid grid) {                        \
-        for (uint32_t row = 0; row < grid.rows; row++, lanes += grid.length)                       \
-            store_run##N(lanes, grid.host + row * grid.row_stride, grid.stride, grid.length);      \
     }                                                                                              \
     static void gather##N(uint##W##_t *lanes, const uint8_t *host, const uint64_t *offsets) {      \
         EACH_LANE(lane) lanes[lane] = read##N(host + offsets[lane]);                               \
@@ -133,6 +154,11 @@ static void blend(uint8_t *to, const uint8_t *from, bool wide, const uint32_t *m
                   uint32_t warps) {
     if (wide) blend64((uint64_t *)to, (const uint64_t *)from, masks, warps);
     if (!wide) blend32((uint32_t *)to, (const uint32_t *)from, masks, warps);
+}
+
+static void shift(uint8_t *to, lane_row from, const ir_op *op, uint32_t count, uint32_t warps) {
+    if (op->wide) shift64((uint64_t *)to, from, (ir_code)op->code, count, warps);
+    if (!op->wide) shift32((uint32_t *)to, from, (ir_code)op->code, count, warps);
 }
 
 static void test(const uint32_t *values, uint32_t *masks, uint32_t warps) {
@@ -175,15 +201,25 @@ static void spread(uint8_t *to, bool wide, uint64_t base, uint32_t index, const 
 }
 
 static void load_grid(uint8_t *lanes, const memory_grid *grid) {
-    BY_SIZE(grid->size, load_grid, (void *)lanes, *grid)
+    BY_SIZE(grid->size, load_grid, (void *)lanes, grid)
 }
 
 static void store_grid(const uint8_t *lanes, const memory_grid *grid) {
-    BY_SIZE(grid->size, store_grid, (const void *)lanes, *grid)
+    BY_SIZE(grid->size, store_grid, (const void *)lanes, grid)
 }
 
-static offsets_verdict check_offsets(warp_offsets *warp, const uint8_t *addresses, bool wide,
-                                     uint64_t bias) {
+static uint32_t find_contiguous(const uint8_t *addresses, bool wide, uint32_t size,
+                                uint32_t warps) {
+    return wide ? find_contiguous64((const uint64_t *)addresses, size, warps)
+                : find_contiguous32((const uint32_t *)addresses, size, warps);
+}
+
+static void permute(uint32_t *to, lane_row from, const uint32_t *sources, uint32_t warps) {
+    for (; warps > 0; warps--, to += WARP_SIZE, from.at += from.step)
+        EACH_LANE(lane) to[lane] = ((const uint32_t *)from.at)[sources[lane]];
+}
+
+static bool check_offsets(warp_offsets *warp, const uint8_t *addresses, bool wide, uint64_t bias) {
     return wide ? check_offsets64(warp, (const uint64_t *)addresses, bias)
                 : check_offsets32(warp, (const uint32_t *)addresses, (uint32_t)bias);
 }
@@ -198,9 +234,12 @@ const lane_loops LANE_LOOPS = {
 #undef X
         .fill = fill,
     .blend = blend,
+    .shift = shift,
     .test = test,
     .spread = spread,
     .load_grid = load_grid,
     .store_grid = store_grid,
+    .find_contiguous = find_contiguous,
+    .permute = permute,
     .check_offsets = check_offsets,
     .gather = gather};

@@ -12,6 +12,7 @@ typedef struct {
 /* The lanes that run the current block. */
 typedef struct {
     lane_set lanes;
+    uint32_t warps;                  /* a bit for each warp that has any */
     uint32_t first_warp, warp_count; /* the span of warps that has them all */
     uint32_t first_lane, last_lane, count;
 } running_lanes;

@@ -56,7 +56,8 @@ const reach *find_reach(interpreter *self, uint64_t address, ir_space space, acc
 uint8_t *checked_host(interpreter *self, const lane_access *access, const reach **found) {
     const reach *memory = *found = find_reach(self, access->address, access->space, access->kind);
     uint64_t offset = memory ? access->address - memory->address : 0;
-    if (!memory || access->size > memory->size - offset || access->address % access->align != 0)
+    if (!memory || access->size > memory->size - offset ||
+        (access->address & (access->align - 1)) != 0)
         fault_in_access(self, access);
     return memory->host + (size_t)access->lane * memory->lane_stride + offset;
 }

@@ -12,6 +12,7 @@ void set_running(interpreter *self, const lane_set *lanes) {
         occupied |= 1U << warp;
         running->count += mask == UINT32_MAX ? WARP_SIZE : count_bits(mask);
     }
+    running->warps = occupied;
     if (!occupied) return;
     uint32_t first = running->first_warp = lowest_bit(occupied);
     uint32_t last = bit_length(occupied) - 1;

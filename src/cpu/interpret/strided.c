@@ -46,7 +46,8 @@ static bool span_of(const interpreter *self, const ir_op *op, const lane_box *bo
     span->first = (op->wide ? base : window_of(op)) + (uint64_t)span->scale * (uint64_t)widened;
     for (int axis = 0; axis < 3; axis++) {
         int64_t across = box->stride[axis] * (box->extent[axis] - 1);
-        *(across < 0 ? &span->least : &span->most) += across;
+        span->least += MIN(across, 0);
+        span->most += MAX(across, 0);
     }
     return widened + span->least >= (is_signed ? INT32_MIN : 0) &&
            widened + span->most <= (is_signed ? INT32_MAX : (int64_t)UINT32_MAX) &&
@@ -71,6 +72,23 @@ static uint8_t *check_span(interpreter *self, const ir_op *op, const lane_box *b
                : NULL;
 }
 
+/* What follows a contiguous run is mostly what the next block, or the next pass of a loop, wants.
+ * Unlike compiled code, the interpreter is too far behind for the processor to overlap the wait. */
+static void prefetch_next_run(const memory_grid *grid) {
+#ifdef __GNUC__
+    enum { CACHE_LINE = 64 };
+    uintptr_t bytes = (uintptr_t)grid->length * grid->size;
+    for (uintptr_t ahead = bytes; ahead < 2 * bytes; ahead += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)grid->host + ahead));
+#endif
+}
+
+static void move_grid(interpreter *self, const ir_op *op, uint8_t *lanes, const memory_grid *grid) {
+    if (op->code == OP_LOAD) self->loops->load_grid(lanes, grid);
+    if (op->code == OP_STORE) self->loops->store_grid(lanes, grid);
+    if (op->wide && grid->stride == grid->size) prefetch_next_run(grid);
+}
+
 bool access_strided(interpreter *self, const ir_op *op, uint8_t *results) {
     static const int32_t uniform[3] = {0, 0, 0};
     lane_box box = box_around_running(self, op->spread ? op->spread->stride : uniform);
@@ -91,10 +109,43 @@ bool access_strided(interpreter *self, const ir_op *op, uint8_t *results) {
                             box.extent[0],
                             box.extent[1],
                             op->access.size};
-        uint8_t *first =
-            lanes + (size_t)(box.first_lane + z * layer) * (op->access.size == 8 ? 8 : 4);
-        if (is_load) self->loops->load_grid(first, &grid);
-        if (!is_load) self->loops->store_grid(first, &grid);
+        uint8_t *first = lanes + (size_t)(box.first_lane + z * layer) * data_bytes(op);
+        move_grid(self, op, first, &grid);
     }
     return true;
+}
+
+static bool holds_run(const reach *memory, uint64_t address, uint64_t bytes) {
+    return memory && address - memory->address < memory->size &&
+           bytes <= memory->size - (address - memory->address);
+}
+
+uint32_t access_contiguous_warps(interpreter *self, const ir_op *op, uint8_t *results) {
+    const running_lanes *running = &self->running;
+    uint32_t size = op->access.size;
+    if (op->access.align > size) return 0; /* the lanes of a vector cannot all be aligned */
+    const uint8_t *addresses = row_from_warp(self, op_input(op, 0), running->first_warp).at;
+    uint32_t contiguous =
+        self->loops->find_contiguous(addresses, op->wide, size, running->warp_count);
+    const reach *memory = NULL;
+    uint32_t served = 0;
+    for (uint32_t rest = contiguous << running->first_warp; rest; rest &= rest - 1) {
+        uint32_t warp = lowest_bit(rest);
+        if (running->lanes.warps[warp] != UINT32_MAX) continue;
+        uint64_t address =
+            generic_address_of(op, read_lane(self, op_input(op, 0), warp * WARP_SIZE));
+        if (!holds_run(memory, address, 1))
+            memory = find_reach(self, address, (ir_space)op->access.space,
+                                op->code == OP_LOAD ? TO_READ : TO_WRITE);
+        if (!holds_run(memory, address, WARP_SIZE * size) || memory->lane_stride ||
+            (address & (size - 1)))
+            continue;
+        memory_grid run = {memory->host + (address - memory->address), size, 0, WARP_SIZE, 1, size};
+        move_grid(self, op,
+                  op->code == OP_LOAD ? results + warp * WARP_SIZE * data_bytes(op)
+                                      : row_from_warp(self, op_input(op, 2), warp).at,
+                  &run);
+        served |= 1U << warp;
+    }
+    return served;
 }
