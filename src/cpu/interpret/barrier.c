@@ -8,7 +8,19 @@ static uint32_t reduction(const ir_op *op, uint32_t true_count, uint32_t count) 
     return op->mode == BARRIER_ALL ? true_count == count : true_count > 0;
 }
 
+/* On a GPU the collective would still be waiting for the lane that has come here instead. */
+static void check_missed_collective(interpreter *self, const ir_op *barrier) {
+    uint32_t lane = self->missing_lane;
+    if (!self->missed || !(self->alive.warps[lane / WARP_SIZE] >> lane % WARP_SIZE & 1)) return;
+    text_add(self->report,
+             "a warp's barrier can never complete (deadlock): its mask names a thread that waits "
+             "at \"%s\" on PTX line %u instead",
+             barrier->origin->mnemonic, barrier->origin->line);
+    fault_at(self, OUTCOME_DEADLOCK, self->missed->origin, lane);
+}
+
 void run_barrier(interpreter *self, const ir_op *op) {
+    check_missed_collective(self, op);
     if (op->result_count == 0) return;
     uint32_t true_count = 0;
     FOR_EACH_LANE(lane, self->running.lanes, self->warps)

@@ -10,9 +10,10 @@ static uint32_t group_of(const uint32_t *masks, uint32_t lanes) {
     return group;
 }
 
-static bool is_complete(const interpreter *self, uint32_t warp, const uint32_t *masks,
-                        uint32_t group) {
-    return (masks[lowest_bit(group)] & self->alive.warps[warp] & ~group) == 0;
+/* The live lanes that the group's mask names, and that are not in it. */
+static uint32_t absent_from(const interpreter *self, uint32_t warp, const uint32_t *masks,
+                            uint32_t group) {
+    return masks[lowest_bit(group)] & self->alive.warps[warp] & ~group;
 }
 
 /* Returns the lanes that must wait, if they may. */
@@ -29,11 +30,16 @@ static uint32_t run_in_warp(interpreter *self, const ir_op *op, uint32_t warp, b
     uint32_t blocked = 0;
     for (uint32_t rest = self->running.lanes.warps[warp]; rest; rest &= ~call.members) {
         call.members = self->values[op_input(op, 0)].varying ? group_of(masks, rest) : rest;
-        if (may_wait && !is_complete(self, warp, masks, call.members)) {
+        uint32_t absent = absent_from(self, warp, masks, call.members);
+        if (absent && may_wait) {
             blocked |= call.members;
-        } else {
-            op->collective(&call);
+            continue;
         }
+        if (absent) {
+            self->missed = op;
+            self->missing_lane = warp * WARP_SIZE + lowest_bit(absent);
+        }
+        op->collective(&call);
     }
     return blocked;
 }
@@ -42,7 +48,7 @@ static uint32_t run_in_warp(interpreter *self, const ir_op *op, uint32_t warp, b
  * gives the permutation for them all. */
 static bool shuffle_all_warps(interpreter *self, const ir_op *op) {
     enum { VALUE = 1, LANE, BOUNDS };
-    if (op->collective != warp_shuffle || (op->merges && !all_are_running(self)) ||
+    if (op->collective != warp_shuffle || !all_are_running(self) ||
         self->values[op_input(op, LANE)].varying || self->values[op_input(op, BOUNDS)].varying)
         return false;
     uint32_t numbers[WARP_SIZE], sources[WARP_SIZE], in_range[WARP_SIZE];
@@ -72,6 +78,10 @@ void run_collective(interpreter *self, const ir_op *op) {
 }
 
 void reach_collective(interpreter *self, const ir_op *op, lane_set *blocked) {
+    if (shuffle_all_warps(self, op)) {
+        memset(blocked, 0, sizeof *blocked);
+        return;
+    }
     for (uint32_t warp = 0; warp < self->warps; warp++) {
         blocked->warps[warp] =
             self->running.lanes.warps[warp] ? run_in_warp(self, op, warp, true) : 0;
@@ -104,7 +114,7 @@ void settle_collectives(interpreter *self) {
         const uint32_t *masks = &self->suspended.inputs[0][(size_t)warp * WARP_SIZE];
         for (uint32_t rest = self->suspended.at_collective.warps[warp]; rest;) {
             uint32_t group = group_of(masks, rest);
-            if (is_complete(self, warp, masks, group)) settle_group(self, warp, group);
+            if (!absent_from(self, warp, masks, group)) settle_group(self, warp, group);
             rest &= ~group;
         }
     }

@@ -81,6 +81,10 @@ struct interpreter {
     uint32_t waiting_count;
     waiting_lanes waiting[MAX_BLOCK_THREADS]; /* the earliest block last */
     suspension suspended;
+    /* In lockstep: a collective that ran without a live member, which must exit before any barrier.
+     */
+    const ir_op *missed;
+    uint32_t missing_lane;
     uint32_t back_jumps, polls;
     bool has_printed;
     uint8_t *spare_row; /* in the frame, for a result that must be merged */

@@ -140,6 +140,7 @@ static void start_threads(interpreter *self) {
             (uint32_t)low_bits(MIN(self->threads - warp * WARP_SIZE, WARP_SIZE));
     self->alive_count = self->threads;
     self->waiting_count = 0;
+    self->missed = NULL;
     set_running(self, &self->alive);
     if (self->program->suspends) reset_suspension(self);
 }
