@@ -7,7 +7,7 @@ configure = cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 ctest = cd $(BUILD) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
-.PHONY: all run tests test test-gpu test-packaging bench kernels lint format clean
+.PHONY: all run tests test test-gpu test-packaging bench bench-load kernels lint format clean
 .NOTPARALLEL:
 
 all:
@@ -37,6 +37,11 @@ bench:
 	$(build) --target cudrv
 	tools=$$(tests/nvidia/get_tools.sh pocl) && \
 	tests/bench/run_speed.py --library $(BUILD)/libcudrv.so --pocl "$$tools/pocl" $(BENCH_FLAGS)
+
+bench-load:
+	$(configure)
+	$(build) --target cudrv
+	tests/bench/run_load.py --library $(BUILD)/libcudrv.so
 
 kernels:
 	nvcc=$${NVCC:-$$(tests/nvidia/get_tools.sh cuda12)/cuda12/bin/nvcc} && \
