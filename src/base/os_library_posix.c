@@ -29,11 +29,14 @@ static uint64_t end_of_segments(int file) {
     return end;
 }
 
-/* The loader maps segments without looking at the file's size, so a library that was cut off, as
- * by a full disk, would end the process with SIGBUS. */
-static bool is_cut_off(const char *path, text_buffer *reason) {
+/* The loader would wait for ever on a pipe. And it maps segments without looking at the file's
+ * size, so a library that was cut off, as by a full disk, would end the process with SIGBUS. */
+static bool would_harm_loader(const char *path, text_buffer *reason) {
     uint64_t size;
-    if (os_file_size(path, &size) != OS_FILE_REGULAR) return false;
+    if (os_file_size(path, &size) == OS_FILE_OTHER) {
+        text_add(reason, "%s: not a regular file", path);
+        return true;
+    }
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0) return false;
     uint64_t needed = end_of_segments(file);
@@ -74,7 +77,7 @@ os_library *os_library_open(const char *name, text_buffer *reason) {
     char found[PATH_MAX];
     bool is_path = strchr(name, '/') != NULL;
     if ((is_path || find_in_loaders_folders(name, found)) &&
-        is_cut_off(is_path ? name : found, reason))
+        would_harm_loader(is_path ? name : found, reason))
         return NULL;
     os_library *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!library) text_add(reason, "%s", dlerror());

@@ -52,11 +52,12 @@ static void explain_unloadable(const char *name, const char *reason, probe_repor
     else if (!present)
         text_add(&finding, "not found by the system's search (%s)", reason);
     else if (kind == OS_FILE_OTHER)
-        text_add(&finding, "this is a folder or a device, not a library file");
+        text_add(&finding, "this is a folder, a pipe or a device, not a library file");
     else if (kind == OS_FILE_REGULAR && size == 0)
         text_add(&finding, "the file is empty");
     else
-        text_add(&finding, "the file is empty, damaged or built for another system (%s)", reason);
+        text_add(&finding, "the file is %sdamaged or built for another system (%s)",
+                 bare ? "empty, " : "", reason);
 }
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define ON_LIBRARY_PATH SCRATCH "/libcuda.so.1"
@@ -101,10 +102,9 @@ static const char *cut_off_driver(size_t kept) {
     static const char path[] = SCRATCH "/cut_off";
     char *whole = read_file(STAND_IN, NULL);
     FILE *file = fopen(path, "wb");
-    assert_non_null(file);
-    assert_int_equal(fwrite(whole, 1, kept, file), kept);
-    assert_int_equal(fclose(file), 0);
+    size_t written = file ? fwrite(whole, 1, kept, file) : 0;
     free(whole);
+    assert_true(file && fclose(file) == 0 && written == kept);
     return path;
 }
 
@@ -112,9 +112,18 @@ TEST(a_driver_that_is_cut_off_is_refused_and_not_mapped) {
     for (size_t kept = 1; kept <= 100000; kept *= 10) {
         SEARCH(cut_off_driver(kept));
         assert_int_equal(search.best.status, CUDRV_ERR_NO_DRIVER);
-        assert_holds(search.best.finding, "damaged");
+        assert_holds(search.best.finding, "the file is damaged");
     }
     assert_holds(search.best.finding, "cut off after 100000 bytes");
+}
+
+TEST(a_pipe_is_not_waited_on) {
+    static const char path[] = SCRATCH "/pipe";
+    unlink(path);
+    assert_int_equal(mkfifo(path, 0600), 0);
+    SEARCH(path);
+    unlink(path);
+    assert_holds(search.best.finding, "a pipe");
 }
 
 TEST(a_cut_off_driver_on_the_library_path_is_named) {
@@ -143,6 +152,7 @@ int main(int argc, char **argv) {
         isolated_test(a_stub_on_the_library_path_is_named),
         isolated_test(an_empty_file_on_the_library_path_is_named),
         isolated_test(a_driver_that_is_cut_off_is_refused_and_not_mapped),
+        isolated_test(a_pipe_is_not_waited_on),
         isolated_test(a_cut_off_driver_on_the_library_path_is_named),
         isolated_test(with_no_driver_anywhere_the_message_says_what_to_do),
     };

@@ -65,7 +65,7 @@ static job *neediest_job(const worker_pool *pool) {
 
 static void help_with(helper *self, job *work) {
     worker_pool *pool = self->pool;
-    /* Helpers wake one another, so a launch that is over quickly disturbs few of them. */
+    /* Each helper wakes two more, so a launch that is over quickly disturbs few of them. */
     wakeup_call(&pool->work_offered);
     wakeup_call(&pool->work_offered);
     work->helping++;
