@@ -42,7 +42,7 @@ static bool accept_tuning(ptx_parser *parser) {
         return true;
     }
     if (!parser_accept(parser, ".pragma")) return parser_accept(parser, ".noreturn");
-    parser_skip_statement(parser);
+    parser_skip_pragma(parser);
     return true;
 }
 
@@ -63,6 +63,15 @@ static void parse_directives(ptx_parser *parser, ptx_function *function) {
             return;
         }
     }
+}
+
+/* prototype = parameters "_" parameters directive* ";". A call is checked against its target. */
+void parse_prototype(ptx_parser *parser) {
+    if (parser_at(parser, "(")) parser_skip_group(parser, "(", ")");
+    parser_name(parser);
+    if (parser_at(parser, "(")) parser_skip_group(parser, "(", ")");
+    while (accept_tuning(parser)) continue;
+    parser_expect(parser, ";");
 }
 
 bool ptx_same_signature(const ptx_function *a, const ptx_function *b) {
@@ -132,7 +141,7 @@ static void check_param_bytes(ptx_parser *parser, const ptx_function *function,
 }
 
 /* function = (".entry" | ".func" parameters) name parameters directive* (block | ";") */
-void parse_function(ptx_parser *parser) {
+void parse_function(ptx_parser *parser, bool is_extern) {
     ptx_function header = {.is_kernel = parser_at(parser, ".entry")};
     parser_advance(parser);
     parser->body = (function_state){.function = &header};
@@ -150,7 +159,7 @@ void parse_function(ptx_parser *parser) {
     ptx_function *function = declare(parser, &header, name);
     if (header.has_body) {
         parse_body(parser, function);
-    } else if (!parser_accept(parser, ";")) {
+    } else if (!parser_accept(parser, ";") && !is_extern) {
         parser_expected(parser, "\"{\" or \";\"");
     }
     scope_close(parser, mark);

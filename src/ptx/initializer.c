@@ -61,7 +61,8 @@ static uint8_t parse_byte_mask(ptx_parser *parser) {
 static void parse_value(ptx_parser *parser, ptx_variable *variable, uint64_t offset) {
     ptx_relocation place = {.offset = offset,
                             .size = (uint8_t)MIN(ptx_bits(variable->type) / 8, 8)};
-    bool masked = parser->token.kind == TOKEN_NUMBER && *parser->lexer.next == '(';
+    ptx_token next = parser_peek(parser);
+    bool masked = parser->token.kind == TOKEN_NUMBER && token_is(&next, "(");
     if (masked) {
         place.shift = parse_byte_mask(parser);
         place.size = 1;

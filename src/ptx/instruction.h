@@ -49,12 +49,21 @@ typedef enum {
         SPECIAL_COUNT
 } ptx_special;
 
+/* %reserved_smem_offset_0, _1, _begin, _end and _cap */
+typedef enum {
+    RESERVED_FIRST,
+    RESERVED_SECOND,
+    RESERVED_BEGIN,
+    RESERVED_END,
+    RESERVED_CAP
+} ptx_reserved_offset;
+
 const char *ptx_special_name(ptx_special special);
 
 typedef enum {
     OPERAND_SINK,           /* _ */
     OPERAND_REGISTER,       /* index, plus value */
-    OPERAND_SPECIAL,        /* index is a ptx_special; value is the axis */
+    OPERAND_SPECIAL,        /* index is a ptx_special; value is the axis or ptx_reserved_offset */
     OPERAND_INTEGER,        /* value */
     OPERAND_F32,            /* value holds the bits */
     OPERAND_F64,            /* likewise */

@@ -2,6 +2,7 @@
  * distinct mnemonic, so plain string matching is quick enough. */
 #include "ptx/opcodes.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const char *const opcode_names[] = {
@@ -58,6 +59,31 @@ static bool required_groups_are_met(const char *groups, uint32_t taken) {
         if (!optional && !(taken & 1)) return false;
     }
     return true;
+}
+
+/* m64n8k16 or 16x64b */
+static bool is_shape(const char *modifier) {
+    size_t digits = strspn(modifier, "0123456789");
+    const char *letters = digits && modifier[digits] == 'x' ? "0123456789xb" : "0123456789mnk";
+    return strpbrk(modifier, "xn") && strspn(modifier, letters) == strlen(modifier);
+}
+
+/* `opcode` may be NULL, for any. */
+static bool some_form_takes(const char *opcode, const char *modifier) {
+    for (size_t i = 0; i < ptx_form_count; i++) {
+        const ptx_form *form = &ptx_forms[i];
+        if ((!opcode || position_in(form->opcodes, opcode) >= 0) &&
+            find_group(form->modifiers, modifier, 0, 0) >= 0)
+            return true;
+    }
+    return false;
+}
+
+static bool exists(const char *modifier) {
+    char stem[32];
+    snprintf(stem, sizeof stem, "%.*s", (int)strcspn(modifier, ":"), modifier);
+    return ptx_type_named(modifier, strlen(modifier)) || is_shape(modifier) ||
+           position_in(ptx_other_modifiers, stem) >= 0 || some_form_takes(NULL, modifier);
 }
 
 static bool fits(const ptx_mnemonic *mnemonic, const ptx_form *form) {
@@ -131,25 +157,25 @@ static void decode_modifiers(ptx_mnemonic *mnemonic) {
         mnemonic->slots[mnemonic->slot_count++] = decode_slot(mnemonic, word);
 }
 
-static bool some_form_takes(const char *opcode, const char *modifier) {
-    for (size_t i = 0; i < ptx_form_count; i++) {
-        const ptx_form *form = &ptx_forms[i];
-        if (position_in(form->opcodes, opcode) >= 0 &&
-            find_group(form->modifiers, modifier, 0, 0) >= 0)
-            return true;
+static const char *first_misspelt(const ptx_mnemonic *mnemonic) {
+    for (uint32_t i = 0; i < mnemonic->modifier_count; i++) {
+        if (!exists(mnemonic->modifiers[i])) return mnemonic->modifiers[i];
     }
-    return false;
+    return NULL;
 }
 
 static void explain_mismatch(const ptx_mnemonic *mnemonic, text_buffer *why) {
     const char *opcode = opcode_names[mnemonic->opcode];
-    for (uint32_t i = 0; i < mnemonic->modifier_count; i++) {
-        if (some_form_takes(opcode, mnemonic->modifiers[i])) continue;
-        text_add(why, "\"%s\" takes no \".%s\"", opcode, mnemonic->modifiers[i]);
-        return;
+    const char *stray = first_misspelt(mnemonic);
+    for (uint32_t i = 0; i < mnemonic->modifier_count && !stray; i++) {
+        if (!some_form_takes(opcode, mnemonic->modifiers[i])) stray = mnemonic->modifiers[i];
     }
-    text_add(why, "\"%s\" lacks a type or modifier, or has some that do not go together",
-             mnemonic->text);
+    if (stray) {
+        text_add(why, "\"%s\" takes no \".%s\"", opcode, stray);
+    } else {
+        text_add(why, "\"%s\" lacks a type or modifier, or has some that do not go together",
+                 mnemonic->text);
+    }
 }
 
 /* Cuts `words` at its dots, leaving the opcode. False where there are too many. */
@@ -181,6 +207,7 @@ const ptx_mnemonic *ptx_decode(arena *memory, const char *text, text_buffer *why
     for (size_t i = 0; i < ptx_form_count; i++) {
         if (position_in(ptx_forms[i].opcodes, opcode) < 0 || !fits(mnemonic, &ptx_forms[i]))
             continue;
+        if (ptx_forms[i].missing && first_misspelt(mnemonic)) break;
         mnemonic->form = &ptx_forms[i];
         decode_modifiers(mnemonic);
         return mnemonic;

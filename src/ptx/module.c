@@ -75,7 +75,7 @@ static void parse_definition(ptx_parser *parser) {
     if (parser_at(parser, ".visible") || parser_at(parser, ".weak") || parser_at(parser, ".common"))
         parser_advance(parser);
     if (parser_at(parser, ".entry") || parser_at(parser, ".func")) {
-        parse_function(parser);
+        parse_function(parser, is_extern);
     } else if (at_declaration(parser)) {
         parse_declaration(parser, is_extern);
     } else {
@@ -94,7 +94,7 @@ static void parse_top_level(ptx_parser *parser) {
         parser_advance(parser);
         parser_skip_group(parser, "{", "}"); /* DWARF, for debuggers */
     } else if (parser_accept(parser, ".pragma")) {
-        parser_skip_statement(parser);
+        parser_skip_pragma(parser);
     } else if (parser_accept(parser, ".alias")) {
         parse_alias(parser);
     } else if (!parser_accept(parser, ";")) {

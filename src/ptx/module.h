@@ -51,6 +51,11 @@ struct ptx_variable {
     LIST(ptx_relocation) relocations;
 };
 
+/* A function's last parameter may be an array without a size, to take C's "...". */
+static inline bool ptx_is_variadic(const ptx_variable *variable) {
+    return variable->space == PTX_PARAM && variable->is_array && variable->size == 0;
+}
+
 typedef struct {
     uint32_t position; /* of the instruction that follows it */
     uint32_t *targets; /* for .branchtargets: labels */
@@ -77,6 +82,12 @@ struct ptx_function {
     ptx_instruction *instructions; /* the largest list by far, so it grows in place, by realloc */
     uint32_t instruction_count;
 };
+
+static inline bool ptx_takes(const ptx_function *function, uint32_t argument_count) {
+    return function->param_count == argument_count ||
+           (function->param_count == argument_count + 1 &&
+            ptx_is_variadic(function->variables[function->result_count + argument_count]));
+}
 
 typedef struct {
     uint32_t version;               /* 10 * major + minor */

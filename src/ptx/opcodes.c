@@ -99,6 +99,7 @@ const ptx_form ptx_forms[] = {
     FORM("add|sub", ROUND "? sat? f32 f16|bf16", "=0 1 0"),
     FORM("fma|mad", ROUND " ftz? sat? f32", TERNARY),
     FORM("fma|mad", ROUND " f64", TERNARY),
+    FORM("mad", "ftz? sat? f32", TERNARY),
     FORM("fma", ROUND " ftz? f32x2", TERNARY),
     FORM("fma", "rn ftz? sat|relu? " HALF, TERNARY),
     FORM("fma", ROUND " relu? " BFLOAT, TERNARY),
@@ -108,8 +109,12 @@ const ptx_form ptx_forms[] = {
     FORM("div", ROUND " f64", BINARY),
     FORM("abs|neg", "ftz? f32|" HALF, UNARY),
     FORM("abs|neg", "f64|" BFLOAT, UNARY),
-    FORM("min|max", "ftz? NaN? xorsign? abs? f32", BINARY " 0?"),
-    FORM("min|max", "ftz? NaN? xorsign? abs? " HALF "|" BFLOAT, BINARY),
+    FORM("min|max", "ftz? NaN? f32", BINARY " 0?"),
+    FORM("min|max", "ftz? NaN? abs f32", TERNARY),
+    FORM("min|max", "ftz? NaN? " HALF, BINARY),
+    FORM("min|max", "NaN? " BFLOAT, BINARY),
+    FORM("min|max", "ftz? NaN? xorsign abs f32|" HALF, BINARY),
+    FORM("min|max", "NaN? xorsign abs " BFLOAT, BINARY),
     FORM("min|max", "f64", BINARY),
     FORM("rcp|sqrt", "approx|" ROUND " ftz? f32", UNARY),
     FORM("rcp|sqrt", ROUND " f64", UNARY),
@@ -141,7 +146,11 @@ const ptx_form ptx_forms[] = {
 
     /* Conversion */
     FORM("cvt", "sat? " ANY_INTEGER " " ANY_INTEGER, "=0+ 1+"),
-    FORM("cvt", ROUND_TO_INTEGER " ftz? sat? " ANY_INTEGER "|" FLOAT " " FLOAT, "=0+ 1+"),
+    FORM("cvt", ROUND_TO_INTEGER " ftz? sat? " ANY_INTEGER " " FLOAT, "=0+ 1+"),
+    FORM("cvt", ROUND_TO_INTEGER " ftz? sat? f32 f32", "=0+ 1+"),
+    FORM("cvt", ROUND_TO_INTEGER " sat? f64 f64", "=0+ 1+"),
+    FORM("cvt", ROUND_TO_INTEGER " sat? f16 f16", "=0+ 1+"),
+    FORM("cvt", ROUND_TO_INTEGER " bf16 bf16", "=0+ 1+"),
     FORM("cvt", ROUND " ftz? sat? " FLOAT " " ANY_INTEGER, "=0+ 1+"),
     FORM("cvt", ROUND " ftz? sat? f32 f64", "=0+ 1+"),
     FORM("cvt", ROUND " ftz? sat? f16|bf16 f32|f64", "=0+ 1+"),
@@ -312,6 +321,24 @@ const ptx_form ptx_forms[] = {
     MISSING("mma", "kind::f8f6f4|kind::mxf8f6f4|kind::mxf4|kind::mxf4nvf4 *", "block-scaled and sub-byte float matrices"),
     MISSING("ldmatrix|stmatrix", "m16n16|m8n16|m16n8 *", "block-scaled and sub-byte float matrices"),
 };
+
+const char ptx_other_modifiers[] =
+    /* Textures and surfaces */
+    "1d|2d|3d|a1d|a2d|2dms|a2dms|cube|acube|base|level|grad|g|p|trap|zero|width|height|depth|"
+    "channel_data_type|channel_order|normalized_coords|force_unnormalized_coords|filter_mode|"
+    "addr_mode_0|addr_mode_1|addr_mode_2|array_size|num_mipmap_levels|num_samples|memory_layout|"
+    /* Clusters and mbarrier */
+    "mbarrier|try_cancel|query_cancel|is_canceled|get_first_ctaid|multicast|init|inval|arrive_drop|"
+    "expect_tx|complete_tx|test_wait|try_wait|parity|pending_count|noComplete|noinc|"
+    /* Bulk copies, tensor maps and multimem */
+    "async|4d|5d|reduce|prefetch|tensor|tile|im2col|im2col_no_offs|bulk_group|cp_mask|read|replace|"
+    "cp_fenceproxy|b1024|global_address|rank|box_dim|global_dim|global_stride|element_stride|"
+    "elemtype|interleave_layout|swizzle_mode|swizzle_atomicity|fill_mode|ld_reduce|acc|"
+    /* Tensor instructions */
+    "mma_async|fence|wait|alloc|dealloc|relinquish_alloc_permit|ld|st|cp|shift|ashift|commit|ws|"
+    "pack|unpack|cta_group|kind|collector|block_scale|block16|block32|scale_vec|warpx2|warpx4|"
+    "x8|x16|x32|x64|x128|b8x16|b6x16_p32|b4x16_p64|e2m1|e2m3|e3m2|ue4m3|ue8m0|"
+    "e4m3x4|e5m2x4|e2m1x4|e2m3x4|e3m2x4";
 /* clang-format on */
 
 const size_t ptx_form_count = COUNT_OF(ptx_forms);

@@ -34,7 +34,7 @@ typedef enum {
 /* One way to write one or more instructions.
  *
  * `modifiers` is a list of groups such as "rn|rz? f32", of which each must be met once,
- * unless it ends in `?`. Types and layouts keep their order. `*` takes any others.
+ * unless it ends in `?`. Types and layouts keep their order. `*` takes any others that PTX has.
  *
  * `operands` has a word for each: an optional `=` for a destination, a class, and flags.
  *   0-3  the instruction's first to fourth type     w  twice the width of the first
@@ -55,6 +55,9 @@ typedef struct {
 /* A mnemonic takes the first form that it matches. */
 extern const ptx_form ptx_forms[];
 extern const size_t ptx_form_count;
+
+/* The modifiers that only a `*` takes, up to their first "::", and apart from shapes. */
+extern const char ptx_other_modifiers[];
 
 enum { PTX_MAX_MODIFIERS = 24, PTX_MAX_TYPES = 4, PTX_MAX_OPERANDS = 8 };
 

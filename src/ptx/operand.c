@@ -1,6 +1,8 @@
 /* Operands, with their names resolved. Whether they suit the instruction is verify.c's job. */
 #include "ptx/parser.h"
 
+#include "base/numbers.h"
+
 static const struct {
     const char *spelling;
     bool has_axes;
@@ -14,14 +16,28 @@ const char *ptx_special_name(ptx_special special) {
     return specials[special].spelling;
 }
 
-static bool names_special(const ptx_token *name, ptx_special special) {
+static int reserved_offset_named(const ptx_token *suffix) {
+    static const char *const suffixes[] = {"0", "1", "begin", "end", "cap"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        if (token_is(suffix, suffixes[i])) return (int)i;
+    }
+    return -1;
+}
+
+/* -1 where it is another name. Three are families, and then this says which member:
+ * %envreg3, %pm0_64, %reserved_smem_offset_begin. */
+static int match_special(const ptx_token *name, ptx_special special) {
     const char *spelling = specials[special].spelling;
     size_t length = strlen(spelling);
     if (special < SPECIAL_ENVREG || special > SPECIAL_RESERVED_SMEM_OFFSET)
-        return token_is(name, spelling);
-    /* These three are families: %envreg3, %pm0_64, %reserved_smem_offset_begin. */
-    return name->length > length && memcmp(name->start, spelling, length) == 0 &&
-           (special == SPECIAL_RESERVED_SMEM_OFFSET || is_digit(name->start[length]));
+        return token_is(name, spelling) ? 0 : -1;
+    if (name->length <= length || memcmp(name->start, spelling, length) != 0) return -1;
+    ptx_token suffix = {TOKEN_NUMBER, name->line, name->start + length, name->length - length};
+    if (special == SPECIAL_RESERVED_SMEM_OFFSET) return reserved_offset_named(&suffix);
+    if (special == SPECIAL_PM && strncmp(suffix.start + 1, "_64", 3) == 0) suffix.length -= 3;
+    uint64_t number = 0;
+    bool exists = token_integer(&suffix, &number) && number < (special == SPECIAL_PM ? 8U : 32U);
+    return exists ? (int)number : -1;
 }
 
 static ptx_operand make_list(ptx_parser *parser, ptx_operand_kind kind, const ptx_operand *items,
@@ -104,9 +120,10 @@ static ptx_operand parse_named(ptx_parser *parser) {
                            : parse_variable(parser, entry.variable);
     }
     for (uint32_t special = 0; special < SPECIAL_COUNT; special++) {
-        if (!names_special(&name, (ptx_special)special)) continue;
+        int member = match_special(&name, (ptx_special)special);
+        if (member < 0) continue;
         parser_advance(parser);
-        ptx_operand operand = {.kind = OPERAND_SPECIAL, .index = special};
+        ptx_operand operand = {.kind = OPERAND_SPECIAL, .index = special, .value = member};
         return specials[special].has_axes ? parse_vector(parser, operand, 4) : operand;
     }
     return (ptx_operand){.kind = OPERAND_FUNCTION, .index = parse_function_name(parser)->index};
@@ -142,6 +159,18 @@ ptx_operand parse_operand_list(ptx_parser *parser, const char *closing) {
     }
     parser_expect(parser, closing);
     return (ptx_operand){.kind = OPERAND_LIST, .index = items.count, .items = items.items};
+}
+
+void skip_operands(ptx_parser *parser) {
+    while (!parser_accept(parser, ";")) {
+        if (parser_at(parser, "{")) {
+            parse_operand(parser);
+        } else if (!parser_accept(parser, ",") && !parser_accept(parser, "|") &&
+                   !parser_accept(parser, "[") && !parser_accept(parser, "]") &&
+                   !parser_accept(parser, ".unified")) {
+            parse_scalar(parser);
+        }
+    }
 }
 
 static ptx_operand parse_bracketed(ptx_parser *parser) {

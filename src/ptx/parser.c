@@ -69,8 +69,13 @@ static void skip_token(ptx_parser *parser, const char *awaited) {
     parser_advance(parser);
 }
 
-void parser_skip_statement(ptx_parser *parser) {
-    while (!parser_accept(parser, ";")) skip_token(parser, ";");
+/* ".pragma" has been read: string ("," string)* ";". None of them changes a result. */
+void parser_skip_pragma(ptx_parser *parser) {
+    do {
+        if (parser->token.kind != TOKEN_STRING) parser_expected(parser, "a pragma in quotes");
+        parser_advance(parser);
+    } while (parser_accept(parser, ","));
+    parser_expect(parser, ";");
 }
 
 void parser_skip_group(ptx_parser *parser, const char *opening, const char *closing) {

@@ -33,7 +33,8 @@ typedef struct binding {
 
 /* A use of a label, settled when a scope that defines it ends. */
 typedef struct {
-    ptx_token name;
+    ptx_token name; /* of a range's member, spelt out apart from the text */
+    const char *position;
     uint32_t *index;
     bool wants_table;
 } label_use;
@@ -76,7 +77,7 @@ bool parser_accept(ptx_parser *parser, const char *spelling);
 void parser_expect(ptx_parser *parser, const char *spelling);
 ptx_token parser_name(ptx_parser *parser);
 uint32_t parser_number(ptx_parser *parser);
-void parser_skip_statement(ptx_parser *parser);
+void parser_skip_pragma(ptx_parser *parser);
 void parser_skip_group(ptx_parser *parser, const char *opening, const char *closing);
 void parser_nest(ptx_parser *parser);
 
@@ -106,6 +107,7 @@ typedef struct {
 } scope_entry;
 scope_entry scope_find(ptx_parser *parser, const ptx_token *name);
 void scope_use_label(ptx_parser *parser, uint32_t *index, bool wants_table);
+void scope_use_branch_targets(ptx_parser *parser, ptx_label *table);
 
 /* expression.c: constants, as an OPERAND_INTEGER, OPERAND_F32 or OPERAND_F64 */
 ptx_operand parse_constant(ptx_parser *parser);
@@ -122,9 +124,12 @@ void parse_initializer(ptx_parser *parser, ptx_variable *variable, const uint64_
 /* operand.c, verify.c, statement.c and function.c */
 ptx_operand parse_operand(ptx_parser *parser);
 ptx_operand parse_operand_list(ptx_parser *parser, const char *closing);
+/* For an instruction that is not run: checks only that its operands exist. */
+void skip_operands(ptx_parser *parser);
 void verify_operands(ptx_parser *parser, ptx_instruction *instruction, const ptx_token *starts);
 void parse_block(ptx_parser *parser);
-void parse_function(ptx_parser *parser);
+void parse_prototype(ptx_parser *parser);
+void parse_function(ptx_parser *parser, bool is_extern);
 bool ptx_same_signature(const ptx_function *a, const ptx_function *b);
 ptx_function *parse_function_name(ptx_parser *parser);
 void parse_file_directive(ptx_parser *parser);

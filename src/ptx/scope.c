@@ -2,6 +2,10 @@
  * the one it shadows, so a lookup costs the same at any depth. */
 #include "ptx/parser.h"
 
+#include "ptx/clean.h"
+
+#include <stdio.h>
+
 static map *table_for(function_state *body, binding_kind kind) {
     if (kind == BINDING_LABEL) return &body->labels_by_name;
     return kind == BINDING_REGISTER_RANGE ? &body->ranges : &body->names;
@@ -31,13 +35,13 @@ binding *scope_bind(ptx_parser *parser, binding_kind kind, ptx_token name) {
 static bool settle(ptx_parser *parser, const label_use *use) {
     function_state *body = &parser->body;
     const binding *label = map_get(&body->labels_by_name, use->name.start, use->name.length);
+    ptx_token where = {.start = use->position};
     if (!label || label->depth != body->depth) {
         if (body->depth > 1) return false;
-        parser_fail(parser, &use->name, "there is no label \"%.*s\" in scope",
-                    TOKEN_TEXT(use->name));
+        parser_fail(parser, &where, "there is no label \"%.*s\" in scope", TOKEN_TEXT(use->name));
     }
     if (use->wants_table != (body->labels.items[label->label].targets != NULL))
-        parser_fail(parser, &use->name, "\"%.*s\" %s a .branchtargets list", TOKEN_TEXT(use->name),
+        parser_fail(parser, &where, "\"%.*s\" %s a .branchtargets list", TOKEN_TEXT(use->name),
                     use->wants_table ? "is not" : "is no place in the code, but");
     *use->index = label->label;
     return true;
@@ -61,11 +65,54 @@ void scope_close(ptx_parser *parser, scope_mark mark) {
     parser->nesting--;
 }
 
-void scope_use_label(ptx_parser *parser, uint32_t *index, bool wants_table) {
-    label_use use = {.name = parser_name(parser), .wants_table = wants_table};
-    use.index = index;
+static void add_label_use(ptx_parser *parser, label_use use) {
     parser_count(parser, 2 * sizeof use);
     LIST_ADD(&parser->scratch, parser->body.label_uses, use);
+}
+
+void scope_use_label(ptx_parser *parser, uint32_t *index, bool wants_table) {
+    ptx_token name = parser_name(parser);
+    label_use use = {.name = name, .position = name.start, .wants_table = wants_table};
+    use.index = index;
+    add_label_use(parser, use);
+}
+
+/* "L<2>" stands for L0, L1. */
+static void use_label_range(ptx_parser *parser) {
+    ptx_token stem = parser_name(parser);
+    parser_expect(parser, "<");
+    ptx_token start = parser->token;
+    uint32_t count = parser_number(parser);
+    size_t capacity = stem.length + sizeof "4294967295";
+    if (count == 0 || count > PTX_MAX_BYTES / capacity)
+        parser_fail(parser, &start, "the range of labels is empty, or more than a module can hold");
+    parser_expect(parser, ">");
+    parser_count(parser, count * capacity);
+    for (uint32_t i = 0; i < count; i++) {
+        char *spelling = ARENA_NEW(&parser->scratch, char, capacity);
+        int length = snprintf(spelling, capacity, "%.*s%u", (int)stem.length, stem.start, i);
+        add_label_use(parser, (label_use){.name = {.start = spelling, .length = (size_t)length},
+                                          .position = stem.start});
+    }
+}
+
+/* targets = name ("<" count ">")? ("," targets)? ";" */
+void scope_use_branch_targets(ptx_parser *parser, ptx_label *table) {
+    function_state *body = &parser->body;
+    uint32_t first = body->label_uses.count;
+    do {
+        ptx_token next = parser_peek(parser);
+        if (token_is(&next, "<")) {
+            use_label_range(parser);
+        } else {
+            scope_use_label(parser, NULL, false);
+        }
+    } while (parser_accept(parser, ","));
+    parser_expect(parser, ";");
+    table->target_count = body->label_uses.count - first;
+    table->targets = ARENA_NEW(&parser->module->memory, uint32_t, table->target_count);
+    for (uint32_t i = 0; i < table->target_count; i++)
+        body->label_uses.items[first + i].index = &table->targets[i];
 }
 
 register_name scope_new_register(ptx_parser *parser, ptx_type type, uint8_t vector) {

@@ -5,6 +5,20 @@
 
 #include <stdlib.h>
 
+/* Forms that only older PTX may use. */
+static void refuse_withdrawn(ptx_parser *parser, const ptx_token *where,
+                             const ptx_mnemonic *mnemonic) {
+    const ptx_module *module = parser->module;
+    if (mnemonic->opcode == OPCODE_mad && mnemonic->types[0] == PTX_F32 &&
+        !ptx_has(mnemonic, "rn|rz|rm|rp") && module->version >= 32 && module->target >= 20)
+        parser_fail(parser, where, "\"%s\" needs a rounding, such as .rn, since PTX 3.2",
+                    mnemonic->text);
+    if ((mnemonic->opcode == OPCODE_shfl || mnemonic->opcode == OPCODE_vote) &&
+        !ptx_has(mnemonic, "sync") && module->version >= 64 && module->target >= 70)
+        parser_fail(parser, where, "\"%s\" needs .sync for sm_70 and later, since PTX 6.4",
+                    mnemonic->text);
+}
+
 /* mnemonic = name directive* */
 static const ptx_mnemonic *parse_mnemonic(ptx_parser *parser) {
     ptx_token start = parser->token;
@@ -27,6 +41,7 @@ static const ptx_mnemonic *parse_mnemonic(ptx_parser *parser) {
     parser_count(parser, sizeof *mnemonic + 2 * length);
     mnemonic = ptx_decode(memory, arena_string(memory, text, length), &why);
     if (!mnemonic) parser_fail(parser, &start, "%s", cause);
+    refuse_withdrawn(parser, &start, mnemonic);
     map_put(memory, &parser->mnemonics, mnemonic->text, length, (void *)mnemonic);
     return mnemonic;
 }
@@ -117,31 +132,12 @@ static void parse_instruction(ptx_parser *parser) {
     instruction.mnemonic = parse_mnemonic(parser);
     if (instruction.mnemonic->form->missing) {
         parser_count(parser, sizeof instruction);
-        parser_skip_statement(parser);
+        skip_operands(parser);
     } else {
         parse_operands(parser, &instruction, starts);
         verify_operands(parser, &instruction, starts);
     }
     append(parser, &instruction);
-}
-
-static uint32_t count_names_ahead(const ptx_parser *parser) {
-    ptx_lexer lexer = parser->lexer;
-    uint32_t count = 1;
-    for (ptx_token next = lexer_next(&lexer); token_is(&next, ","); next = lexer_next(&lexer)) {
-        lexer_next(&lexer);
-        count++;
-    }
-    return count;
-}
-
-static void parse_branch_targets(ptx_parser *parser, ptx_label *table) {
-    table->target_count = count_names_ahead(parser);
-    table->targets = ARENA_NEW(&parser->module->memory, uint32_t, table->target_count);
-    for (uint32_t i = 0; i < table->target_count; i++) {
-        scope_use_label(parser, &table->targets[i], false);
-        parser_expect(parser, i + 1 < table->target_count ? "," : ";");
-    }
 }
 
 /* label = name ":" (".branchtargets" ... | ".calltargets" ... | ".callprototype" ...)? */
@@ -151,9 +147,9 @@ static void parse_label(ptx_parser *parser) {
     parser_expect(parser, ":");
     ptx_label label = {.position = body->function->instruction_count};
     if (parser_accept(parser, ".branchtargets")) {
-        parse_branch_targets(parser, &label);
+        scope_use_branch_targets(parser, &label);
     } else if (parser_accept(parser, ".callprototype")) {
-        parser_skip_statement(parser);
+        parse_prototype(parser);
     } else if (parser_accept(parser, ".calltargets")) {
         do parse_function_name(parser);
         while (parser_accept(parser, ","));
@@ -182,7 +178,7 @@ static void parse_directive(ptx_parser *parser) {
     if (parser_accept(parser, ".loc")) {
         parse_location(parser);
     } else if (parser_accept(parser, ".pragma")) {
-        parser_skip_statement(parser);
+        parser_skip_pragma(parser);
     } else if (parser_accept(parser, ".file")) {
         parse_file_directive(parser);
     } else {

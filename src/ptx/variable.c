@@ -20,7 +20,7 @@ static ptx_space space_named(const ptx_token *token) {
 }
 
 bool at_declaration(const ptx_parser *parser) {
-    return space_named(&parser->token) != PTX_GENERIC;
+    return space_named(&parser->token) != PTX_GENERIC || parser_at(parser, ".align");
 }
 
 static uint32_t parse_alignment(ptx_parser *parser) {
@@ -31,14 +31,20 @@ static uint32_t parse_alignment(ptx_parser *parser) {
     return align;
 }
 
+static ptx_type type_at(const ptx_parser *parser) {
+    if (parser->token.kind != TOKEN_DIRECTIVE) return PTX_NO_TYPE;
+    return ptx_type_named(parser->token.start + 1, parser->token.length - 1);
+}
+
 /* What follows .ptr describes the memory pointed to, not the parameter. */
 static void skip_pointer_attributes(ptx_parser *parser) {
-    if (at_declaration(parser)) parser_advance(parser);
+    if (space_named(&parser->token) != PTX_GENERIC || type_at(parser) >= PTX_TEXREF)
+        parser_advance(parser);
     if (parser_accept(parser, ".align")) parse_alignment(parser);
 }
 
 static void parse_attribute(ptx_parser *parser, ptx_variable *shape) {
-    ptx_type type = ptx_type_named(parser->token.start + 1, parser->token.length - 1);
+    ptx_type type = type_at(parser);
     if (parser_accept(parser, ".align")) {
         shape->align = parse_alignment(parser);
     } else if (parser_accept(parser, ".attribute")) {
@@ -56,10 +62,12 @@ static void parse_attribute(ptx_parser *parser, ptx_variable *shape) {
     }
 }
 
-/* head = space attribute* type attribute* */
+/* head = (".align" number)? space attribute* type attribute* */
 static ptx_variable parse_head(ptx_parser *parser) {
+    uint32_t align = parser_accept(parser, ".align") ? parse_alignment(parser) : 0;
+    if (space_named(&parser->token) == PTX_GENERIC) parser_expected(parser, "a state space");
     ptx_token space = parser_advance(parser);
-    ptx_variable shape = {.space = space_named(&space), .vector = 1};
+    ptx_variable shape = {.space = space_named(&space), .align = align, .vector = 1};
     while (parser->token.kind == TOKEN_DIRECTIVE || !shape.type) {
         if (parser->token.kind != TOKEN_DIRECTIVE) parser_expected(parser, "a type");
         parse_attribute(parser, &shape);

@@ -83,7 +83,7 @@ static void check_scalar(const operand_site *site, const ptx_operand *operand, c
     } else if (slot->is_destination) {
         if (operand->kind != OPERAND_SINK) reject(site, "a register");
     } else if (operand->kind == OPERAND_SPECIAL) {
-        if (opcode != OPCODE_mov && opcode != OPCODE_cvt)
+        if (opcode != OPCODE_mov && opcode != OPCODE_cvt && !in_list)
             reject(site, "an ordinary register: only mov and cvt read special ones");
     } else if (operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_F64) {
         check_constant(site, operand, slot->type, in_list);
@@ -162,10 +162,10 @@ static uint64_t check_passed(const operand_site *site, const ptx_operand *operan
 static void check_passed_list(operand_site *site, const ptx_operand *list, bool is_result,
                               const ptx_function *callee) {
     uint32_t count = !callee ? list->index : is_result ? callee->result_count : callee->param_count;
-    if (list->index != count)
+    if (list->index != count && (is_result || !ptx_takes(callee, list->index)))
         parser_fail(site->parser, site->where, "\"%s\" has %u %s, and the call has %u",
                     callee->name, count, is_result ? "results" : "parameters", list->index);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < list->index; i++) {
         site->number = i + 1;
         uint64_t size = check_passed(site, &list->items[i], is_result);
         if (!callee) continue;
@@ -175,6 +175,16 @@ static void check_passed_list(operand_site *site, const ptx_operand *list, bool 
                         "\"%s\" has %llu bytes, and the call gives it %llu", formal->name,
                         (unsigned long long)formal->size, (unsigned long long)size);
     }
+}
+
+/* A variadic function reads its last argument where the caller has it. */
+static void mark_variadic_argument(const operand_site *site, const ptx_operand *arguments,
+                                   const ptx_function *callee) {
+    if (arguments->index == 0) return;
+    uint32_t last = arguments->index - 1;
+    if (callee && !ptx_is_variadic(callee->variables[callee->result_count + last])) return;
+    ptx_variable *passed = variable_of(site, &arguments->items[last]);
+    if (passed && (callee || passed->is_array)) passed->address_taken = true;
 }
 
 static void check_call(operand_site *site, const ptx_operand *operands) {
@@ -188,6 +198,7 @@ static void check_call(operand_site *site, const ptx_operand *operands) {
     }
     check_passed_list(site, &operands[CALL_RESULTS], true, callee);
     check_passed_list(site, &operands[CALL_ARGUMENTS], false, callee);
+    mark_variadic_argument(site, &operands[CALL_ARGUMENTS], callee);
 }
 
 /* Returns how many of the form's optional operands are present. */

@@ -5,6 +5,7 @@
 enum {
     SHARED_GAP = 1024, /* of addresses between variables, so that an overrun misses them all */
     DYNAMIC_SHARED_SPAN = 256 << 10,
+    RESERVED_SHARED_BYTES = 1024,
     STORAGE_ALIGN = 32
 };
 
@@ -26,6 +27,26 @@ static uint32_t dynamic_shared_address(lowering *l, const ptx_variable *variable
     return dynamic->address;
 }
 
+static uint32_t add_shared_storage(lowering *l, const char *name, uint32_t size, uint32_t align) {
+    ir_program *program = l->ir->program;
+    ir_shared_variable added = {name, take_shared_addresses(l, size, align), size,
+                                program->dynamic_shared.offset};
+    program->dynamic_shared.offset += (uint32_t)align_up(size, STORAGE_ALIGN);
+    LIST_ADD(&program->memory, program->shared, added);
+    return added.address;
+}
+
+/* A GPU gives each block this much beyond its own, and cooperative groups keep state there. */
+ir_value reserved_shared_offset(lowering *l, ptx_reserved_offset which) {
+    static const uint32_t offsets[] = {[RESERVED_SECOND] = RESERVED_SHARED_BYTES / 4,
+                                       [RESERVED_END] = RESERVED_SHARED_BYTES,
+                                       [RESERVED_CAP] = RESERVED_SHARED_BYTES};
+    if (!l->reserved_shared)
+        l->reserved_shared =
+            narrow(l, add_shared_storage(l, "%reserved_smem", RESERVED_SHARED_BYTES, 1));
+    return op2k(l, OP_ADD, l->reserved_shared, offsets[which]);
+}
+
 static uint32_t add_shared_variable(lowering *l, const ptx_variable *variable) {
     ir_program *program = l->ir->program;
     uint64_t total = program->static_shared_bytes + variable->size;
@@ -34,12 +55,7 @@ static uint32_t add_shared_variable(lowering *l, const ptx_variable *variable) {
                "brings the static shared memory to %llu bytes with \"%s\", and the limit is %d",
                (unsigned long long)total, variable->name, PTX_MAX_SHARED_BYTES);
     program->static_shared_bytes = (uint32_t)total;
-    ir_shared_variable added = {variable->name,
-                                take_shared_addresses(l, variable->size, variable->align),
-                                (uint32_t)variable->size, program->dynamic_shared.offset};
-    program->dynamic_shared.offset += (uint32_t)align_up(added.size, STORAGE_ALIGN);
-    LIST_ADD(&program->memory, program->shared, added);
-    return added.address;
+    return add_shared_storage(l, variable->name, (uint32_t)variable->size, variable->align);
 }
 
 /* A kernel has only the shared variables that it names. */
@@ -65,6 +81,7 @@ ir_value address_of_variable(lowering *l, const ptx_variable *variable) {
         refuse(l, CUDRV_ERR_UNSUPPORTED,
                "names \"%s\", and the CPU device lacks textures and surfaces", variable->name);
     if (is_kernel_param(l, variable)) return narrow(l, l->param_offsets[variable->index]);
+    if (ptx_is_variadic(variable)) return l->instance->slots[variable->index].words;
     if (variable->in_frame)
         return op2k(l, OP_ADD, l->instance->base, l->instance->slots[variable->index].offset);
     if (variable->space == PTX_SHARED) return shared_address(l, variable);

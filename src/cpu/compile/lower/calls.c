@@ -16,7 +16,11 @@ void expand_function(lowering *l, function_instance *instance, ir_value free_fro
     /* The results come in as zeros, so that each has one first write. */
     for (uint32_t i = 0; i < function->result_count + function->param_count; i++) {
         ptx_operand formal = operand_for_formal(l, function->variables[i]);
-        write_packet(l, &formal, &formals[i]);
+        if (ptx_is_variadic(function->variables[i])) {
+            emit_move(l->ir, instance->slots[i].words, formals[i].words[0]);
+        } else {
+            write_packet(l, &formal, &formals[i]);
+        }
     }
     lower_body(l);
     l->instruction = call;
@@ -63,14 +67,21 @@ static void call_function(lowering *l, const ptx_function *callee) {
     const ptx_operand *results = operand(l, CALL_RESULTS);
     const ptx_operand *arguments = operand(l, CALL_ARGUMENTS);
     packet *formals = new_formals(l, callee);
-    for (uint32_t i = 0; i < arguments->index; i++)
-        read_packet(l, &arguments->items[i], &formals[results->index + i]);
+    for (uint32_t i = 0; i < arguments->index; i++) {
+        packet *formal = &formals[results->index + i];
+        if (ptx_is_variadic(callee->variables[results->index + i])) {
+            formal->words[0] = read_operand(l, &arguments->items[i], PTX_B32);
+        } else {
+            read_packet(l, &arguments->items[i], formal);
+        }
+    }
     invoke(l, callee, formals);
     for (uint32_t i = 0; i < results->index; i++) write_packet(l, &results->items[i], &formals[i]);
 }
 
 static bool sizes_match(const lowering *l, const ptx_operand *list, ptx_variable *const *formals) {
     for (uint32_t i = 0; i < list->index; i++) {
+        if (ptx_is_variadic(formals[i])) continue;
         const ptx_variable *passed = variable_of(l, &list->items[i]);
         bool is_param = passed && passed->space == PTX_PARAM;
         if (is_param ? passed->size != formals[i]->size : formals[i]->is_array) return false;
@@ -83,7 +94,7 @@ static bool could_be_target(const lowering *l, const ptx_function *function) {
     const ptx_operand *arguments = operand(l, CALL_ARGUMENTS);
     return function->address_taken && !function->is_kernel &&
            (function->has_body || function->alias_of || is_builtin(function)) &&
-           function->result_count == results->index && function->param_count == arguments->index &&
+           function->result_count == results->index && ptx_takes(function, arguments->index) &&
            sizes_match(l, results, function->variables) &&
            sizes_match(l, arguments, function->variables + results->index);
 }

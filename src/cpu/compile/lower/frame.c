@@ -41,7 +41,8 @@ static uint32_t lay_out_variables(lowering *l, uint32_t *align) {
          i++) {
         const ptx_variable *variable = function->variables[i];
         if (variable->space == PTX_REG) continue;
-        if (variable->space == PTX_PARAM && !variable->address_taken) {
+        if (ptx_is_variadic(variable) ||
+            (variable->space == PTX_PARAM && !variable->address_taken)) {
             l->instance->slots[i] = new_held_param(l, variable);
             continue;
         }

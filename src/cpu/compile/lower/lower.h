@@ -8,7 +8,8 @@
 #include "ptx/instruction.h"
 
 /* Where a function's parameter or local variable lives. A parameter whose address is never
- * taken is kept in values: one narrow word for up to four bytes, or else wide ones. */
+ * taken is kept in values: one narrow word for up to four bytes, or else wide ones. A variadic
+ * parameter stays in the caller's frame, and its one word is its address there. */
 typedef struct {
     ir_value words; /* the first of them; 0 where it is in local memory */
     bool *written;  /* for each word: by an earlier instruction */
@@ -37,6 +38,7 @@ typedef struct {
     uint32_t *param_offsets;
     map shared_addresses;
     uint32_t shared_end;
+    ir_value reserved_shared; /* its address, once the kernel asks for it */
     uint32_t static_local_bytes;
     uint64_t stack_frame_bytes; /* of all instances on the stack, if any */
     bool uses_stack;
@@ -147,6 +149,7 @@ typedef struct {
 } memory_place;
 
 ir_value address_of_variable(lowering *l, const ptx_variable *variable);
+ir_value reserved_shared_offset(lowering *l, ptx_reserved_offset which);
 memory_place place_in(lowering *l, ir_value address, int64_t offset, ptx_space space);
 memory_place place_of(lowering *l, const ptx_operand *address, ptx_space space);
 ir_value generic_address(lowering *l, memory_place place);

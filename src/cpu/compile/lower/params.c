@@ -10,9 +10,6 @@ static bool has_wide_words(const packet *contents) {
 }
 
 packet new_packet(lowering *l, const ptx_variable *formal) {
-    if (formal->is_array && formal->size == 0)
-        refuse(l, CUDRV_ERR_UNSUPPORTED,
-               "passes an array without a size, which the CPU device lacks");
     packet made = empty_packet(formal->size);
     builder_count(l->ir, made.count);
     made.words = ARENA_NEW(&l->ir->scratch, ir_value, made.count);
@@ -34,19 +31,20 @@ static bool is_kernel_param(const lowering *l, const ptx_operand *named) {
 }
 
 bool is_held_param(const lowering *l, const ptx_operand *address) {
-    return address->kind == OPERAND_FRAME_VARIABLE &&
+    return address->kind == OPERAND_FRAME_VARIABLE && !ptx_is_variadic(variable_of(l, address)) &&
            (is_kernel_param(l, address) || l->instance->slots[address->index].words);
 }
 
-/* The access's position in the parameter. Like a GPU, this lets it cover trailing padding. */
+/* The access's position in the parameter. Like a GPU, this lets it cover trailing padding,
+ * and be misaligned, as the fields of a packed struct are. */
 static uint32_t position_in(lowering *l, const ptx_operand *address, uint32_t offset,
                             uint32_t size) {
     const ptx_variable *param = variable_of(l, address);
     uint64_t position = (uint64_t)address->value + offset;
     uint64_t room = param->size <= 4 ? 4 : align_up(param->size, 8);
-    if (position >= room || position + size > room || position % 8 + size > 8)
-        refuse(l, CUDRV_ERR_INVALID_MODULE, "is misaligned in \"%s\", or outside its %llu bytes",
-               param->name, (unsigned long long)param->size);
+    if (position >= room || position + size > room)
+        refuse(l, CUDRV_ERR_INVALID_MODULE, "is outside \"%s\", which has %llu bytes", param->name,
+               (unsigned long long)param->size);
     return (uint32_t)position;
 }
 
@@ -66,7 +64,20 @@ ir_value load_param(lowering *l, const ptx_operand *address, uint32_t offset, ui
             l, l->param_offsets[address->index] + (uint64_t)address->value + offset, size);
     uint32_t position = position_in(l, address, offset, size);
     ir_value word = l->instance->slots[address->index].words + position / 8;
-    return resize(l, op2k(l, OP_SHR_U, word, (uint64_t)position % 8 * 8), size == 8);
+    uint64_t start = (uint64_t)position % 8 * 8;
+    ir_value value = op2k(l, OP_SHR_U, word, start);
+    if (position % 8 + size > 8)
+        value = op2(l, OP_OR, value, op2k(l, OP_SHL, word + 1, 64 - start));
+    return resize(l, value, size == 8);
+}
+
+static void store_in_word(lowering *l, const frame_slot *slot, uint32_t position, uint32_t size,
+                          ir_value value) {
+    ir_value word = slot->words + position / 8;
+    /* Reading a word before its first write would keep it alive from the kernel's start. */
+    ir_value old = slot->written[position / 8] ? word : like(l, word, 0);
+    slot->written[position / 8] = true;
+    emit_move(l->ir, word, with_field(l, old, position % 8 * 8, size * 8, value));
 }
 
 void store_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size,
@@ -75,11 +86,11 @@ void store_param(lowering *l, const ptx_operand *address, uint32_t offset, uint3
         refuse(l, CUDRV_ERR_INVALID_MODULE, "writes to a kernel's parameter, which is read-only");
     uint32_t position = position_in(l, address, offset, size);
     const frame_slot *slot = &l->instance->slots[address->index];
-    ir_value word = slot->words + position / 8;
-    /* Reading a word before its first write would keep it alive from the kernel's start. */
-    ir_value old = slot->written[position / 8] ? word : like(l, word, 0);
-    slot->written[position / 8] = true;
-    emit_move(l->ir, word, with_field(l, old, position % 8 * 8, size * 8, value));
+    uint32_t fits = MIN(size, 8 - position % 8);
+    store_in_word(l, slot, position, fits, value);
+    if (fits < size)
+        store_in_word(l, slot, position + fits, size - fits,
+                      op2k(l, OP_SHR_U, value, (uint64_t)fits * 8));
 }
 
 ptx_operand operand_for_formal(lowering *l, const ptx_variable *formal) {

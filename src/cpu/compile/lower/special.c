@@ -43,6 +43,8 @@ ir_value read_special(lowering *l, ptx_special special, uint32_t axis) {
     if (special >= SPECIAL_IS_EXPLICIT_CLUSTER)
         refuse(l, CUDRV_ERR_UNSUPPORTED, "reads %s, and the CPU device lacks clusters",
                ptx_special_name(special));
+    if (special == SPECIAL_RESERVED_SMEM_OFFSET)
+        return reserved_shared_offset(l, (ptx_reserved_offset)axis);
     if (axis == 3) return narrow(l, 0);
     switch (special) {
     case SPECIAL_TID: return spread_over(l, axis == 0, axis == 1, axis == 2);
