@@ -7,6 +7,7 @@ typedef enum {
     TOKEN_END,
     TOKEN_INVALID,
     TOKEN_NAME,      /* add, %r1, $L__BB0_2, _ */
+    TOKEN_MEMBER,    /* x1 of the range x<2>: made by the parser, and not in the text */
     TOKEN_DIRECTIVE, /* .reg, .f32, .shared::cta, .2d */
     TOKEN_NUMBER,    /* not yet checked to be well formed */
     TOKEN_STRING,    /* with its quotes */

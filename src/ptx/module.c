@@ -3,18 +3,12 @@
 
 #include <stdlib.h>
 
-static _Noreturn void refuse_unsupported(ptx_parser *parser, const char *cause) {
-    fail_in_text(&parser->escape.error, CUDRV_ERR_UNSUPPORTED, parser->text, parser->token.start,
-                 cause);
-    escape_now(&parser->escape);
-}
-
 static void parse_version(ptx_parser *parser) {
     parser_expect(parser, ".version");
     parser->module->version = token_version(&parser->token);
     if (parser->module->version == 0) parser_expected(parser, "a version such as 8.0");
     if (parser->module->version / 10 > PTX_NEWEST_MAJOR_VERSION)
-        refuse_unsupported(parser, "the CPU device runs PTX up to version 9.x");
+        parser_unsupported(parser, "the CPU device runs PTX up to version 9.x");
     parser_advance(parser);
 }
 
@@ -30,10 +24,10 @@ static void parse_target(ptx_parser *parser) {
         ptx_token name = parser->token;
         uint32_t architecture = architecture_of(&name);
         if (architecture) parser->module->target = architecture;
-        if (token_is(&name, "map_f64_to_f32"))
-            refuse_unsupported(parser, "the CPU device does not map f64 to f32");
-        if (!architecture && !token_is(&name, "debug") && !token_is(&name, "texmode_unified") &&
-            !token_is(&name, "texmode_independent"))
+        bool maps = token_is(&name, "map_f64_to_f32");
+        parser->maps_f64_to_f32 |= maps;
+        if (!architecture && !maps && !token_is(&name, "debug") &&
+            !token_is(&name, "texmode_unified") && !token_is(&name, "texmode_independent"))
             parser_expected(parser, "a target such as sm_75");
         parser_advance(parser);
     } while (parser_accept(parser, ","));
@@ -41,7 +35,7 @@ static void parse_target(ptx_parser *parser) {
 
 static void parse_address_size(ptx_parser *parser) {
     if (parser_at(parser, "32"))
-        refuse_unsupported(parser, "32-bit addresses are not supported; compile with -m64");
+        parser_unsupported(parser, "32-bit addresses are not supported; compile with -m64");
     parser_expect(parser, "64");
 }
 

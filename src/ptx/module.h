@@ -11,6 +11,7 @@ enum {
     PTX_NEWEST_MAJOR_VERSION = 9,
     PTX_MAX_NESTING = 256,            /* of scopes, brackets and expressions */
     PTX_MAX_REGISTERS = 1 << 22,      /* in a function */
+    PTX_MAX_RANGE = 1024,             /* of variables or labels, as in name<count> */
     PTX_MAX_PARSED_BYTES = 768 << 20, /* about six million instructions */
     PTX_MAX_PARAM_BYTES = 32764,      /* of a kernel or a function */
     PTX_MAX_LOCAL_BYTES = 512 << 10,  /* of a thread */

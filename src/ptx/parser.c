@@ -8,6 +8,7 @@ void parser_fail(ptx_parser *parser, const ptx_token *where, const char *format,
     va_start(arguments, format);
     text_add_list(&text, format, arguments);
     va_end(arguments);
+    if (where->kind == TOKEN_MEMBER) where = &parser->token;
     fail_in_text(&parser->escape.error, CUDRV_ERR_INVALID_MODULE, parser->text, where->start,
                  cause);
     escape_now(&parser->escape);
@@ -23,6 +24,12 @@ void parser_expected(ptx_parser *parser, const char *what) {
         parser_fail(parser, found, "this %s never ends",
                     *found->start == '"' ? "string" : "comment");
     parser_fail(parser, found, "expected %s, but found \"%.*s\"", what, TOKEN_TEXT(*found));
+}
+
+void parser_unsupported(ptx_parser *parser, const char *cause) {
+    fail_in_text(&parser->escape.error, CUDRV_ERR_UNSUPPORTED, parser->text, parser->token.start,
+                 cause);
+    escape_now(&parser->escape);
 }
 
 ptx_token parser_advance(ptx_parser *parser) {
@@ -61,6 +68,27 @@ uint32_t parser_number(ptx_parser *parser) {
         parser_expected(parser, "a whole number below 2^32");
     parser_advance(parser);
     return (uint32_t)value;
+}
+
+name_list parser_names(ptx_parser *parser) {
+    ptx_token stem = parser_name(parser);
+    if (!parser_accept(parser, "<")) return (name_list){stem, 1, false};
+    uint32_t count = parser_number(parser);
+    if (count == 0 || count > PTX_MAX_RANGE)
+        parser_fail(parser, &stem, "a range of variables or labels has from 1 to %d members",
+                    PTX_MAX_RANGE);
+    parser_expect(parser, ">");
+    return (name_list){stem, count, true};
+}
+
+ptx_token parser_name_at(ptx_parser *parser, const name_list *names, uint32_t number) {
+    if (!names->is_range) return names->stem;
+    size_t capacity = names->stem.length + sizeof "4294967295";
+    parser_count(parser, capacity);
+    char *spelling = ARENA_NEW(&parser->scratch, char, capacity);
+    text_buffer text = text_over(spelling, capacity);
+    text_add(&text, "%.*s%u", (int)names->stem.length, names->stem.start, number);
+    return (ptx_token){TOKEN_MEMBER, names->stem.line, spelling, text.length};
 }
 
 static void skip_token(ptx_parser *parser, const char *awaited) {

@@ -33,8 +33,8 @@ typedef struct binding {
 
 /* A use of a label, settled when a scope that defines it ends. */
 typedef struct {
-    ptx_token name; /* of a range's member, spelt out apart from the text */
-    const char *position;
+    ptx_token name;
+    const char *position; /* in the text */
     uint32_t *index;
     bool wants_table;
 } label_use;
@@ -63,6 +63,7 @@ typedef struct {
     function_state body;
     map mnemonics;
     uint32_t nesting;
+    bool maps_f64_to_f32;
     uint64_t parsed_bytes, const_bytes;
     uint32_t source_line, source_file;
 } ptx_parser;
@@ -71,6 +72,7 @@ typedef struct {
 _Noreturn void parser_fail(ptx_parser *parser, const ptx_token *where, const char *format, ...)
     PRINTF_LIKE(3, 4);
 _Noreturn void parser_expected(ptx_parser *parser, const char *what);
+_Noreturn void parser_unsupported(ptx_parser *parser, const char *cause);
 ptx_token parser_advance(ptx_parser *parser);
 ptx_token parser_peek(const ptx_parser *parser);
 bool parser_accept(ptx_parser *parser, const char *spelling);
@@ -80,6 +82,15 @@ uint32_t parser_number(ptx_parser *parser);
 void parser_skip_pragma(ptx_parser *parser);
 void parser_skip_group(ptx_parser *parser, const char *opening, const char *closing);
 void parser_nest(ptx_parser *parser);
+
+/* A name, or a range such as x<2>, which stands for x0 and x1. */
+typedef struct {
+    ptx_token stem;
+    uint32_t count;
+    bool is_range;
+} name_list;
+name_list parser_names(ptx_parser *parser);
+ptx_token parser_name_at(ptx_parser *parser, const name_list *names, uint32_t number);
 
 /* Counts memory that the text makes us keep, against PTX_MAX_PARSED_BYTES. */
 void parser_count(ptx_parser *parser, size_t bytes);

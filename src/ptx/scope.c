@@ -2,10 +2,6 @@
  * the one it shadows, so a lookup costs the same at any depth. */
 #include "ptx/parser.h"
 
-#include "ptx/clean.h"
-
-#include <stdio.h>
-
 static map *table_for(function_state *body, binding_kind kind) {
     if (kind == BINDING_LABEL) return &body->labels_by_name;
     return kind == BINDING_REGISTER_RANGE ? &body->ranges : &body->names;
@@ -77,36 +73,15 @@ void scope_use_label(ptx_parser *parser, uint32_t *index, bool wants_table) {
     add_label_use(parser, use);
 }
 
-/* "L<2>" stands for L0, L1. */
-static void use_label_range(ptx_parser *parser) {
-    ptx_token stem = parser_name(parser);
-    parser_expect(parser, "<");
-    ptx_token start = parser->token;
-    uint32_t count = parser_number(parser);
-    size_t capacity = stem.length + sizeof "4294967295";
-    if (count == 0 || count > PTX_MAX_BYTES / capacity)
-        parser_fail(parser, &start, "the range of labels is empty, or more than a module can hold");
-    parser_expect(parser, ">");
-    parser_count(parser, count * capacity);
-    for (uint32_t i = 0; i < count; i++) {
-        char *spelling = ARENA_NEW(&parser->scratch, char, capacity);
-        int length = snprintf(spelling, capacity, "%.*s%u", (int)stem.length, stem.start, i);
-        add_label_use(parser, (label_use){.name = {.start = spelling, .length = (size_t)length},
-                                          .position = stem.start});
-    }
-}
-
 /* targets = name ("<" count ">")? ("," targets)? ";" */
 void scope_use_branch_targets(ptx_parser *parser, ptx_label *table) {
     function_state *body = &parser->body;
     uint32_t first = body->label_uses.count;
     do {
-        ptx_token next = parser_peek(parser);
-        if (token_is(&next, "<")) {
-            use_label_range(parser);
-        } else {
-            scope_use_label(parser, NULL, false);
-        }
+        name_list names = parser_names(parser);
+        for (uint32_t i = 0; i < names.count; i++)
+            add_label_use(parser, (label_use){.name = parser_name_at(parser, &names, i),
+                                              .position = names.stem.start});
     } while (parser_accept(parser, ","));
     parser_expect(parser, ";");
     table->target_count = body->label_uses.count - first;

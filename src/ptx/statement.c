@@ -42,6 +42,8 @@ static const ptx_mnemonic *parse_mnemonic(ptx_parser *parser) {
     mnemonic = ptx_decode(memory, arena_string(memory, text, length), &why);
     if (!mnemonic) parser_fail(parser, &start, "%s", cause);
     refuse_withdrawn(parser, &start, mnemonic);
+    if (parser->maps_f64_to_f32 && ptx_has(mnemonic, "f64"))
+        parser_unsupported(parser, "the CPU device does not map f64 to f32, as the .target asks");
     map_put(memory, &parser->mnemonics, mnemonic->text, length, (void *)mnemonic);
     return mnemonic;
 }

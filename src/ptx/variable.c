@@ -186,8 +186,7 @@ static void declare_in_function(ptx_parser *parser, ptx_variable *variable, ptx_
 }
 
 /* variable = name ("[" size? "]")* ("=" initializer)? */
-static void declare_variable(ptx_parser *parser, const ptx_variable *shape) {
-    ptx_token name = parser_name(parser);
+static void declare_variable(ptx_parser *parser, const ptx_variable *shape, ptx_token name) {
     ptx_variable *variable = new_variable(parser, shape, name);
     uint64_t strides[MAX_RANK + 2];
     uint32_t rank = parse_dimensions(parser, variable, strides);
@@ -205,6 +204,14 @@ static void declare_variable(ptx_parser *parser, const ptx_variable *shape) {
     check_limits(parser, &name, variable);
 }
 
+static void declare_variables(ptx_parser *parser, const ptx_variable *shape) {
+    name_list names = parser_names(parser);
+    if (names.is_range && (parser_at(parser, "[") || parser_at(parser, "=")))
+        parser_fail(parser, &parser->token, "a range of variables has no size or initialiser");
+    for (uint32_t i = 0; i < names.count; i++)
+        declare_variable(parser, shape, parser_name_at(parser, &names, i));
+}
+
 /* declaration = head (register | variable) ("," ...)* ";" */
 void parse_declaration(ptx_parser *parser, bool is_extern) {
     ptx_token start = parser->token;
@@ -218,7 +225,7 @@ void parse_declaration(ptx_parser *parser, bool is_extern) {
         if (shape.space == PTX_REG) {
             declare_register(parser, &shape);
         } else {
-            declare_variable(parser, &shape);
+            declare_variables(parser, &shape);
         }
     } while (parser_accept(parser, ","));
     parser_expect(parser, ";");
@@ -230,7 +237,7 @@ void parse_parameter(ptx_parser *parser) {
         parser_expected(parser, "a parameter");
     ptx_variable shape = parse_head(parser);
     if (shape.space == PTX_PARAM) {
-        declare_variable(parser, &shape);
+        declare_variable(parser, &shape, parser_name(parser));
         return;
     }
     const binding *bound = declare_register(parser, &shape);

@@ -21,6 +21,8 @@ static const refusal bad[] = {
     {".pragma \"nounroll\"", NULL, {"line 8", "expected \";\""}},
     {"shape: .callprototype _ ()", NULL, {"line 8", "expected \";\""}},
     {"table: .branchtargets to<2>; to0:", NULL, {"column 23", "no label \"to1\""}},
+    {".local .u32 cell1, cell<2>;", NULL, {"line 7", "\"cell1\" is already declared"}},
+    {".local .u32 cell<1025>;", NULL, {"from 1 to 1024 members"}},
     {"mad.f32 f, f, f, f;", NULL, {"needs a rounding"}},
     {"shfl.up.b32 x, x, 1, 0;", NULL, {"needs .sync"}},
     {"max.xorsign.f32 f, f, f;", NULL, {"do not go together"}},
