@@ -44,25 +44,21 @@ static void describe_offset(text_buffer *out, int64_t offset, uint32_t size, con
     text_add(out, ", which has %u bytes", size);
 }
 
-static uint64_t distance(int64_t address, const ir_shared_variable *variable) {
+static uint64_t distance(int64_t address, const ir_variable *variable) {
     int64_t offset = address - variable->address;
     return (uint64_t)(offset < 0 ? -offset : MAX(offset - variable->size, 0));
 }
 
-static void describe_shared(const interpreter *self, int64_t address) {
-    const ir_program *program = self->program;
-    ir_shared_variable dynamic = program->dynamic_shared;
-    dynamic.size = self->launch->dynamic_shared_bytes;
-    const ir_shared_variable *nearest =
-        dynamic.name || program->shared.count == 0 ? &dynamic : program->shared.items;
-    for (uint32_t i = 0; i < program->shared.count; i++) {
-        const ir_shared_variable *variable = &program->shared.items[i];
-        if (distance(address, variable) < distance(address, nearest)) nearest = variable;
+/* Names the nearest of a space's variables, or the rest of it, where the kernel uses that. */
+static void describe_nearest(text_buffer *out, int64_t address, const ir_variables *variables,
+                             const char *kind, ir_variable rest, const char *rest_kind) {
+    const ir_variable *nearest = rest.name || variables->count == 0 ? &rest : variables->items;
+    for (uint32_t i = 0; i < variables->count; i++) {
+        if (distance(address, &variables->items[i]) < distance(address, nearest))
+            nearest = &variables->items[i];
     }
-    describe_offset(self->report, address - nearest->address, nearest->size,
-                    nearest == &dynamic ? "the launch's dynamic shared memory"
-                                        : "the shared variable",
-                    nearest->name);
+    describe_offset(out, address - nearest->address, nearest->size,
+                    nearest == &rest ? rest_kind : kind, nearest->name);
 }
 
 static void describe_address(const interpreter *self, uint64_t address) {
@@ -70,10 +66,11 @@ static void describe_address(const interpreter *self, uint64_t address) {
     /* An underrun of a generic pointer borrows from its window's number. */
     uint64_t window = (address + ((uint64_t)1 << 39)) >> 40 << 40;
     if (window == SHARED_WINDOW) {
-        describe_shared(self, offset);
+        describe_nearest(self->report, offset, &self->program->shared, "the shared variable",
+                         dynamic_shared(self), "the launch's dynamic shared memory");
     } else if (window == LOCAL_WINDOW) {
-        describe_offset(self->report, offset, self->program->local_bytes,
-                        "the thread's local memory", NULL);
+        describe_nearest(self->report, offset, &self->program->locals, "the local variable",
+                         self->program->stack, "the local stack of");
     } else if (window == PARAM_WINDOW) {
         describe_offset(self->report, offset, self->program->param_bytes,
                         "the kernel's parameter block", NULL);

@@ -183,6 +183,12 @@ typedef struct {
     uint32_t size, align;
 } lane_access;
 
+static inline ir_variable dynamic_shared(const interpreter *self) {
+    ir_variable dynamic = self->program->dynamic_shared;
+    dynamic.size = self->launch->dynamic_shared_bytes;
+    return dynamic;
+}
+
 /* The memory that holds the address, if the space and the kind of access allow it; or NULL. */
 const reach *find_reach(interpreter *self, uint64_t address, ir_space space, access_kind kind);
 /* The host memory of an access, or a fault. */

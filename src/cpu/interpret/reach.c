@@ -5,28 +5,33 @@ static bool holds(const reach *memory, uint64_t address) {
     return address - memory->address < memory->size;
 }
 
-static reach shared_reach(const interpreter *self, const ir_shared_variable *variable,
-                          uint32_t size) {
-    return (reach){SHARED_WINDOW + variable->address, size,
-                   .host = self->shared.start + variable->offset};
-}
-
-static reach look_in_shared(const interpreter *self, uint64_t address) {
-    const ir_program *program = self->program;
-    for (uint32_t i = 0; i < program->shared.count; i++) {
-        reach found = shared_reach(self, &program->shared.items[i], program->shared.items[i].size);
-        if (holds(&found, address)) return found;
+/* The variable that holds the address, or else `rest`. */
+static ir_variable variable_at(const ir_variables *variables, uint32_t address, ir_variable rest) {
+    for (uint32_t low = 0, high = variables->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        const ir_variable *variable = &variables->items[middle];
+        if (address - variable->address < variable->size) return *variable;
+        if (address < variable->address) high = middle;
+        if (address >= variable->address) low = middle + 1;
     }
-    return shared_reach(self, &program->dynamic_shared, self->launch->dynamic_shared_bytes);
+    return rest;
 }
 
 static reach look_up(const interpreter *self, uint64_t address) {
     const kernel_launch *launch = self->launch;
     uint64_t window = address & ~(uint64_t)UINT32_MAX;
-    if (window == SHARED_WINDOW) return look_in_shared(self, address);
-    if (window == LOCAL_WINDOW)
-        return (reach){window, self->program->local_bytes, self->local.start,
+    if (window == SHARED_WINDOW) {
+        ir_variable found =
+            variable_at(&self->program->shared, (uint32_t)address, dynamic_shared(self));
+        return (reach){window + found.address, found.size,
+                       .host = self->shared.start + found.offset};
+    }
+    if (window == LOCAL_WINDOW) {
+        ir_variable found =
+            variable_at(&self->program->locals, (uint32_t)address, self->program->stack);
+        return (reach){window + found.address, found.size, self->local.start + found.offset,
                        .lane_stride = self->local_stride};
+    }
     if (window == PARAM_WINDOW)
         return (reach){window, self->program->param_bytes, (uint8_t *)launch->params, 0, true,
                        true};

@@ -167,11 +167,16 @@ typedef struct {
     uint32_t waits_from;
 } ir_block;
 
+/* A shared or local variable. Their addresses lie apart, so that an overrun misses them all. */
 typedef struct {
     const char *name;
     uint32_t address, size;
-    uint32_t offset; /* in the block's storage */
-} ir_shared_variable;
+    uint32_t offset; /* in the block's or the thread's storage */
+} ir_variable;
+
+typedef LIST(ir_variable) ir_variables; /* by address */
+
+enum { VARIABLE_GAP = 1024 };
 
 struct ir_program {
     const char *kernel_name;
@@ -185,9 +190,10 @@ struct ir_program {
     uint32_t frame_bytes; /* for all values: a warp's lanes if uniform, else the block's */
     LIST(ir_value) constants;
     uint32_t param_bytes, local_bytes;
-    LIST(ir_shared_variable) shared; /* by address */
+    ir_variables shared, locals;
+    ir_variable stack; /* all local storage, from address 0; empty without recursion or alloca */
     uint32_t static_shared_bytes;
-    ir_shared_variable dynamic_shared; /* unnamed if unused; its size is the launch's */
+    ir_variable dynamic_shared; /* unnamed if unused; its size is the launch's */
     arena memory;
 };
 

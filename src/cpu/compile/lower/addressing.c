@@ -3,23 +3,23 @@
 #include "cpu/compile/lower/lower.h"
 
 enum {
-    SHARED_GAP = 1024, /* of addresses between variables, so that an overrun misses them all */
+
     DYNAMIC_SHARED_SPAN = 256 << 10,
     RESERVED_SHARED_BYTES = 1024,
     STORAGE_ALIGN = 32
 };
 
 static uint32_t take_shared_addresses(lowering *l, uint64_t size, uint32_t align) {
-    uint64_t address = align_up(l->shared_end, MAX(align, SHARED_GAP));
+    uint64_t address = align_up(l->shared_end, MAX(align, VARIABLE_GAP));
     if (address + size > INT32_MAX)
         refuse(l, CUDRV_ERR_INVALID_MODULE, "needs one shared variable too many");
-    l->shared_end = (uint32_t)(address + size + SHARED_GAP);
+    l->shared_end = (uint32_t)(address + size + VARIABLE_GAP);
     return (uint32_t)address;
 }
 
 /* Every array without a size starts at the launch's dynamic shared memory. */
 static uint32_t dynamic_shared_address(lowering *l, const ptx_variable *variable) {
-    ir_shared_variable *dynamic = &l->ir->program->dynamic_shared;
+    ir_variable *dynamic = &l->ir->program->dynamic_shared;
     if (!dynamic->name) {
         dynamic->name = variable->name;
         dynamic->address = take_shared_addresses(l, DYNAMIC_SHARED_SPAN, variable->align);
@@ -29,8 +29,8 @@ static uint32_t dynamic_shared_address(lowering *l, const ptx_variable *variable
 
 static uint32_t add_shared_storage(lowering *l, const char *name, uint32_t size, uint32_t align) {
     ir_program *program = l->ir->program;
-    ir_shared_variable added = {name, take_shared_addresses(l, size, align), size,
-                                program->dynamic_shared.offset};
+    ir_variable added = {name, take_shared_addresses(l, size, align), size,
+                         program->dynamic_shared.offset};
     program->dynamic_shared.offset += (uint32_t)align_up(size, STORAGE_ALIGN);
     LIST_ADD(&program->memory, program->shared, added);
     return added.address;

@@ -33,12 +33,21 @@ static void check_local_bytes(lowering *l, uint64_t bytes) {
             PTX_MAX_LOCAL_BYTES);
 }
 
+/* A parameter is copied in and out by whole words. */
+static uint32_t bytes_in_frame(const ptx_variable *variable) {
+    return (uint32_t)(variable->space == PTX_PARAM ? align_up(MAX(variable->size, 1), 8)
+                                                   : variable->size);
+}
+
+static uint32_t first_in_frame(const ptx_function *function) {
+    return function->is_kernel ? function->param_count : 0;
+}
+
 /* Returns the frame's size, and raises *align to what it needs. */
 static uint32_t lay_out_variables(lowering *l, uint32_t *align) {
     const ptx_function *function = l->instance->function;
     uint64_t size = 0;
-    for (uint32_t i = function->is_kernel ? function->param_count : 0; i < function->variable_count;
-         i++) {
+    for (uint32_t i = first_in_frame(function); i < function->variable_count; i++) {
         const ptx_variable *variable = function->variables[i];
         if (variable->space == PTX_REG) continue;
         if (ptx_is_variadic(variable) ||
@@ -46,15 +55,36 @@ static uint32_t lay_out_variables(lowering *l, uint32_t *align) {
             l->instance->slots[i] = new_held_param(l, variable);
             continue;
         }
-        /* A parameter is copied in and out by whole words. */
-        bool is_param = variable->space == PTX_PARAM;
-        size = align_up(size, MAX(variable->align, is_param ? 8U : 1U));
+        size = align_up(size, MAX(variable->align, 8));
         l->instance->slots[i].offset = (uint32_t)size;
-        size += is_param ? align_up(MAX(variable->size, 1), 8) : variable->size;
+        size += bytes_in_frame(variable);
         *align = MAX(*align, variable->align);
         check_local_bytes(l, size);
     }
     return (uint32_t)size;
+}
+
+/* Gives each variable of a frame at a constant place its own addresses, above the stack's. */
+static void set_variables_apart(lowering *l, uint32_t base) {
+    const ptx_function *function = l->instance->function;
+    ir_variables *locals = &l->ir->program->locals;
+    for (uint32_t i = first_in_frame(function); i < function->variable_count; i++) {
+        const ptx_variable *variable = function->variables[i];
+        frame_slot *slot = &l->instance->slots[i];
+        if (variable->space == PTX_REG || slot->words) continue;
+        const ir_variable *last = locals->count ? &locals->items[locals->count - 1] : NULL;
+        uint64_t end = last ? last->address + last->size : PTX_MAX_LOCAL_BYTES;
+        uint64_t address = align_up(end + VARIABLE_GAP, MAX(variable->align, VARIABLE_GAP));
+        ir_variable added = {variable->name, (uint32_t)address, bytes_in_frame(variable),
+                             base + slot->offset};
+        if (address > INT32_MAX) { /* out of addresses, so it is reached as part of the stack */
+            l->uses_stack = true;
+            slot->offset = added.offset;
+            continue;
+        }
+        LIST_ADD(&l->ir->program->memory, *locals, added);
+        slot->offset = added.address;
+    }
 }
 
 void enter_frame(lowering *l, ir_value free_from) {
@@ -71,7 +101,8 @@ void enter_frame(lowering *l, ir_value free_from) {
         uint64_t base = align_up(value_info(l->ir, free_from)->bits, size ? align : 1);
         check_local_bytes(l, base + size);
         l->static_local_bytes = MAX(l->static_local_bytes, (uint32_t)base + size);
-        instance->base = narrow(l, base);
+        set_variables_apart(l, (uint32_t)base);
+        instance->base = narrow(l, 0);
         instance->top = narrow(l, base + size);
     } else {
         l->stack_frame_bytes += size;
@@ -83,6 +114,8 @@ void enter_frame(lowering *l, ir_value free_from) {
 void finish_frames(lowering *l) {
     uint64_t stack = l->uses_stack ? STACK_BYTES + l->stack_frame_bytes : 0;
     l->ir->program->local_bytes = (uint32_t)MIN(l->static_local_bytes + stack, PTX_MAX_LOCAL_BYTES);
+    if (l->uses_stack)
+        l->ir->program->stack = (ir_variable){l->kernel->name, 0, l->ir->program->local_bytes, 0};
 }
 
 void lower_stack(lowering *l) {
