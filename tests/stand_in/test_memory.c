@@ -119,7 +119,8 @@ TEST(freed_storage_lasts_for_more_finders_than_are_tracked) {
 }
 
 TEST(a_kernel_frees_only_what_it_allocated) {
-    uint64_t block = memory.allocate(memory.self, 20), empty = memory.allocate(memory.self, 0);
+    uint64_t block = memory.allocate(memory.self, 20, 1),
+             empty = memory.allocate(memory.self, 0, 1);
     assert_true(finds(&memory, block + 19));
     assert_false(finds(&memory, block + 20));
     assert_false(finds(&memory, empty));
@@ -135,14 +136,14 @@ TEST(a_kernel_frees_only_what_it_allocated) {
 TEST(the_kernel_heap_holds_8_mib_and_joins_its_gaps) {
     enum { BLOCKS = 8 };
     uint64_t blocks[BLOCKS];
-    assert_int_equal(memory.allocate(memory.self, UINT64_MAX), 0);
-    for (size_t i = 0; i < BLOCKS; i++) blocks[i] = memory.allocate(memory.self, 1 << 20);
-    assert_int_equal(memory.allocate(memory.self, 1), 0);
+    assert_int_equal(memory.allocate(memory.self, UINT64_MAX, 1), 0);
+    for (size_t i = 0; i < BLOCKS; i++) blocks[i] = memory.allocate(memory.self, 1 << 20, 1);
+    assert_int_equal(memory.allocate(memory.self, 1, 1), 0);
     assert_true(memory.release(memory.self, blocks[2]));
     assert_true(memory.release(memory.self, blocks[4]));
-    assert_int_equal(memory.allocate(memory.self, 2 << 20), 0);
+    assert_int_equal(memory.allocate(memory.self, 2 << 20, 1), 0);
     assert_true(memory.release(memory.self, blocks[3]));
-    assert_true(memory.allocate(memory.self, 3 << 20) > blocks[BLOCKS - 1]);
+    assert_true(memory.allocate(memory.self, 3 << 20, 1) > blocks[BLOCKS - 1]);
 }
 
 TEST(heap_blocks_are_aligned_and_never_overlap) {
@@ -157,7 +158,7 @@ TEST(heap_blocks_are_aligned_and_never_overlap) {
             assert_true(block->host[0] == slot && block->host[block->size - 1] == slot);
             assert_true(memory.release(memory.self, block->address));
         }
-        uint64_t address = memory.allocate(memory.self, 1 + (random >> 8) % 4000);
+        uint64_t address = memory.allocate(memory.self, 1 + (random >> 8) % 4000, 1);
         assert_true(memory.find(memory.self, address, block));
         assert_int_equal(address % 16, 0);
         assert_int_equal(address % 256, (uintptr_t)block->host % 256);

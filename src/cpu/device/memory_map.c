@@ -1,5 +1,6 @@
 #include "cpu/device/memory_map.h"
 
+#include "base/numbers.h"
 #include "cpu/device/addresses.h"
 
 void memory_map_init(memory_map *memory) {
@@ -106,24 +107,28 @@ static void describe(void *self, uint64_t address, text_buffer *out) {
     memory_map_describe(((memory_user *)self)->memory, address, out);
 }
 
-static uint64_t place_in_heap(memory_map *memory, allocation *item, uint64_t size) {
+static uint64_t place_in_heap(memory_map *memory, allocation *item, uint64_t size,
+                              uint64_t alignment) {
     if (!memory->heap) memory->heap = kernel_heap_create();
     uint8_t *storage = memory->heap ? kernel_heap_take(memory->heap, size) : NULL;
     if (!storage) return 0;
-    uint64_t skew = (uintptr_t)storage % ALLOCATION_ALIGNMENT; /* keeps the two aligned alike */
-    uint64_t start = addresses_reserve(skew + size, ALLOCATION_ALIGNMENT, NARROW_ADDRESS_GAP);
+    /* Keeps the two aligned alike, unless the kernel asks for more than the heap gives. */
+    uint64_t skew = (uintptr_t)storage % ALLOCATION_ALIGNMENT & ~(alignment - 1);
+    uint64_t start =
+        addresses_reserve(skew + size, MAX(alignment, ALLOCATION_ALIGNMENT), NARROW_ADDRESS_GAP);
     item->region = (memory_region){.address = start + skew, .size = size, .host = storage};
     if (start && address_index_add(&memory->live, item)) return item->region.address;
     kernel_heap_give_back(memory->heap, storage, size);
     return 0;
 }
 
-static uint64_t kernel_malloc(void *self, uint64_t size) {
+static uint64_t kernel_malloc(void *self, uint64_t size, uint64_t alignment) {
+    if (count_bits(alignment) != 1 || alignment > KERNEL_HEAP_BYTES) return 0;
     memory_map *memory = ((memory_user *)self)->memory;
     allocation *item = allocation_create_bare(ALLOCATION_KERNEL_MALLOC);
     if (!item) return 0;
     os_mutex_lock(&memory->lock);
-    uint64_t address = place_in_heap(memory, item, size);
+    uint64_t address = place_in_heap(memory, item, size, alignment);
     os_mutex_unlock(&memory->lock);
     if (!address) allocation_destroy(item);
     return address;

@@ -72,7 +72,8 @@ static void serve(interpreter *self, const ir_op *op, uint32_t lane) {
         break;
     case SERVICE_MALLOC:
         write_lane(self, op->operands[0], lane,
-                   memory->allocate(memory->self, argument(self, op, 0, lane)));
+                   memory->allocate(memory->self, argument(self, op, 0, lane),
+                                    op->input_count > 1 ? argument(self, op, 1, lane) : 1));
         break;
     case SERVICE_FREE: release(self, op, lane); break;
     case SERVICE_EXCHANGE_128: exchange_128(self, op, lane); break;

@@ -70,7 +70,7 @@ typedef enum {
 typedef enum {
     SERVICE_PRINTF,      /* count = format, arguments */
     SERVICE_ASSERT_FAIL, /* message, file, line, function */
-    SERVICE_MALLOC,      /* address = size */
+    SERVICE_MALLOC,      /* address = size, and perhaps an alignment */
     SERVICE_FREE,        /* address */
     SERVICE_EXCHANGE_128 /* low, high = address, new low, new high, and for a compare two more */
 } ir_service;

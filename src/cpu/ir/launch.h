@@ -31,7 +31,7 @@ typedef struct {
     void (*describe)(void *self, uint64_t address, text_buffer *out);
     /* A kernel's malloc, which returns 0 when the heap is full, and its free, which
      * returns false for an address that is not a live result of malloc. */
-    uint64_t (*allocate)(void *self, uint64_t size);
+    uint64_t (*allocate)(void *self, uint64_t size, uint64_t alignment);
     bool (*release)(void *self, uint64_t address);
 } device_memory;
 

@@ -10,9 +10,8 @@ typedef struct {
 } builtin;
 
 static const builtin builtins[] = {
-    {"vprintf", SERVICE_PRINTF, 1, 2},
-    {"__assertfail", SERVICE_ASSERT_FAIL, 0, 5},
-    {"malloc", SERVICE_MALLOC, 1, 1},
+    {"vprintf", SERVICE_PRINTF, 1, 2}, {"__assertfail", SERVICE_ASSERT_FAIL, 0, 5},
+    {"malloc", SERVICE_MALLOC, 1, 1},  {"__cuda_syscall_aligned_malloc", SERVICE_MALLOC, 1, 2},
     {"free", SERVICE_FREE, 0, 1},
 };
 
