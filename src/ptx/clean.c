@@ -109,7 +109,8 @@ static cudrv_status require_version_first(const char *text, cudrv_error *error) 
     ptx_token first = lexer_next(&lexer);
     if (token_is(&first, ".version")) return CUDRV_OK;
     if (first.kind == TOKEN_END)
-        return fail(error, CUDRV_ERR_INVALID_MODULE, "the image is empty: it holds no PTX");
+        return fail(error, CUDRV_ERR_INVALID_MODULE, "the image is empty%s: it holds no PTX",
+                    strchr(text, '/') ? " but for comments (were its line ends lost?)" : "");
     if (first.kind != TOKEN_DIRECTIVE && looks_like_cuda_source(first.start))
         return fail(error, CUDRV_ERR_INVALID_MODULE,
                     "the image is CUDA source code, not PTX; " HOW_TO_GET_PTX);
