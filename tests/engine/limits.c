@@ -189,6 +189,16 @@ TEST(a_loop_that_takes_many_sweeps) {
     assert_results(10 + 2, 10 + 3);
 }
 
+TEST(a_jump_table_of_a_hundred_thousand) {
+    start();
+    add("table: .branchtargets ");
+    repeat(100000, "l%zu, ");
+    add("done; mad.lo.u32 x, t, 99998, 1; brx.idx x, table;");
+    repeat(100000, "l%zu: mov.u32 x, %zu; bra done;\n");
+    add("done:");
+    assert_results(2, 100000);
+}
+
 int main(int argc, char **argv) {
 #if defined(__linux__) && !SANITIZED
     const struct rlimit cap = {(rlim_t)2 << 30, (rlim_t)2 << 30};
@@ -204,6 +214,7 @@ int main(int argc, char **argv) {
                                        cmocka_unit_test(calls_that_double_at_every_level),
                                        cmocka_unit_test(a_long_chain_of_calls),
                                        cmocka_unit_test(many_registers_live_through_many_blocks),
-                                       cmocka_unit_test(a_loop_that_takes_many_sweeps)};
+                                       cmocka_unit_test(a_loop_that_takes_many_sweeps),
+                                       cmocka_unit_test(a_jump_table_of_a_hundred_thousand)};
     return RUN_TESTS(tests, argc, argv);
 }

@@ -91,7 +91,7 @@ static void follow_targets(shape_analysis *self, uint32_t number) {
     for (uint32_t i = 0; i < block->target_count; i++) lowest = MIN(lowest, block->targets[i]);
     bool lanes_part = self->shapes[block->choice].kind > SHAPE_UNIFORM;
     uint32_t runs_first = MIN(earliest_waiting(self), lanes_part ? lowest : IR_EXIT);
-    for (uint32_t i = 0; i < block->target_count; i++) {
+    for (uint32_t i = 0; i < block->target_count && self->work < BUDGET; i++) {
         uint32_t target = block->targets[i];
         if (target == IR_EXIT || target <= runs_first) continue;
         extend_wait(self, target, MIN(runs_first, number + 1));
@@ -139,7 +139,7 @@ static void sweep(shape_analysis *self) {
             self->is_waiting[number] = false;
             count_needs(self, number, -1);
         }
-        for (uint32_t block = self->opens[number]; block != IR_EXIT;
+        for (uint32_t block = self->opens[number]; block != IR_EXIT && self->work < BUDGET;
              block = self->next_opened[block])
             start_waiting(self, block);
         self->first_waiting[number] = earliest_waiting(self);
