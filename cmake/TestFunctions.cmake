@@ -38,6 +38,26 @@ function(cudrv_add_conformance_test name)
                         VARIABLES CUDRV_TEST_DEVICE=0)
 endfunction()
 
+# cudrv_add_ptxas_test(NAME [file...])
+#
+# Runs as NAME.ptxas, and has NVIDIA's assembler confirm that tests use valid PTX: the files or,
+# without any, the modules that `test_NAME --write-ptx FOLDER` saves.
+function(cudrv_add_ptxas_test name)
+    if(NOT CUDRV_NVIDIA_TOOLS)
+        cudrv_skip_test(${name}.ptxas "CUDRV_NVIDIA_TOOLS is not set")
+        return()
+    endif()
+    set(source "-DFILES=${ARGN}")
+    if(NOT ARGN)
+        set(source "-DSUITE=$<TARGET_FILE:test_${name}>")
+    endif()
+    add_test(NAME ${name}.ptxas
+             COMMAND ${CMAKE_COMMAND} "${source}" -DPTXAS=${CUDRV_NVIDIA_TOOLS}/cuda13/bin/ptxas
+                     -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/${name}
+                     -P ${PROJECT_SOURCE_DIR}/cmake/AssembleTestPtx.cmake)
+    set_tests_properties(${name}.ptxas PROPERTIES LABELS nvidia)
+endfunction()
+
 # cudrv_skip_test(NAME REASON)
 #
 # Stands in for a test that cannot run in this build, so that CTest lists it as skipped.

@@ -1,7 +1,7 @@
 /* What the CPU device says of a kernel's bugs. A GPU misses most of these, or hangs on them. */
-#include "support/support.h"
+#include "isa/harness/suite.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 
 enum { BUFFER_BYTES = 100, DYNAMIC_SHARED_BYTES = 24 };
 
@@ -57,9 +57,9 @@ static const kernel_case cases[] = {
     {"a trap", ".file 1 \"scale.cu\"", ".loc 1 42 7 setp.eq.u32 c, t, 37; @c trap;", {"trap", "thread (37, 0, 0)", "from scale.cu:42"}},
     {"a failed assertion", ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);"
      " .global .b8 test[] = {110, 62, 48, 0}; .global .b8 file[] = {97, 46, 99, 117, 0};",
-     "call __assertfail, (test, file, 17, file, 1);", {"assertion `n>0` failed at a.cu:17"}},
+     "cvta.global.u64 p, test; cvta.global.u64 q, file; call __assertfail, (p, q, 17, q, 1);", {"assertion `n>0` failed at a.cu:17"}},
     {"printf with a bad string", ".extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 a); .global .b8 f[] = {37, 100};",
-     "call (x), vprintf, (f, p);", {"variable f of 2 bytes"}},
+     "cvta.global.u64 q, f; call (x), vprintf, (q, p);", {"variable f of 2 bytes"}},
     {"endless recursion", ".func again() { call again; }", "call again;", {"stack overflow"}},
     {"a huge alloca", "", "alloca.u64 q, 0x100000000;", {"stack overflow"}},
     {"a jump past its table", "", "list: .branchtargets a, a; brx.idx t, list; a:", {"past its list", "thread (2, 0, 0)"}},
@@ -73,16 +73,23 @@ static const kernel_case cases[] = {
 };
 /* clang-format on */
 
+static text module_of(const kernel_case *kernel) {
+    text ptx = {0};
+    append(&ptx,
+           ".version 8.0\n.target sm_80\n.address_size 64\n%s\n.entry k(.param .u64 buffer) {\n"
+           ".reg .u64 p, q; .reg .u32 t, x; .reg .pred c;\n"
+           "ld.param.u64 p, [buffer]; mov.u32 t, %%tid.x; mov.u32 x, 0;\n%s\nret;\n}\n",
+           kernel->declarations, kernel->body);
+    return ptx;
+}
+
 static cudrv_status run(cudrv_context context, const kernel_case *kernel, cudrv_buffer buffer) {
-    char ptx[2048];
-    snprintf(ptx, sizeof ptx,
-             ".version 8.0\n.target sm_80\n.address_size 64\n%s\n.entry k(.param .u64 buffer) {\n"
-             ".reg .u64 p, q; .reg .u32 t, x; .reg .pred c;\n"
-             "ld.param.u64 p, [buffer]; mov.u32 t, %%tid.x; mov.u32 x, 0;\n%s\nret;\n}\n",
-             kernel->declarations, kernel->body);
+    text ptx = module_of(kernel);
+    cudrv_module module = load_ptx(context, ptx.bytes);
+    free(ptx.bytes);
     cudrv_launch_config config = {
         .grid = {1, 2}, .block = {64}, .shared_bytes = DYNAMIC_SHARED_BYTES};
-    launch(find_kernel(load_ptx(context, ptx), "k"), config, ARGS(cudrv_arg_buffer(buffer)));
+    launch(find_kernel(module, "k"), config, ARGS(cudrv_arg_buffer(buffer)));
     return cudrv_context_sync(context, &test_error);
 }
 
@@ -139,6 +146,10 @@ TEST(the_time_limit_ends_every_kind_of_endless_kernel) {
 }
 
 int main(int argc, char **argv) {
+    const char *folder = ptx_folder(argc, argv);
+    for (size_t i = 0; folder && i < LENGTH_OF(cases); i++)
+        save_ptx(folder, cases[i].name, module_of(&cases[i]));
+    if (folder) return 0;
     struct CMUnitTest tests[2 + LENGTH_OF(cases)] = {
         cmocka_unit_test(a_saved_pointer_to_a_destroyed_buffer),
         cmocka_unit_test(the_time_limit_ends_every_kind_of_endless_kernel)};

@@ -1,10 +1,9 @@
 /* Seeded random kernels, against a plain one-thread-at-a-time reading of the same steps. They
  * mix uniform, affine and varying values, wrapping indices, jumps in any direction, barriers and
  * polling loads, so that a wrong guess about which lanes agree gives a wrong result. */
-#include "support/support.h"
+#include "isa/harness/suite.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { REGISTERS = 6, POINTERS = 2, MOST_STEPS = 40, FUEL = 9, TABLE_WORDS = 4096, BLOCKS = 2 };
 enum {
@@ -163,61 +162,56 @@ static const char forward[] = "setp.lt.s32 c, A, K; @c bra T;";
 static const char backward[] =
     "setp.lt.u32 c, fuel, F; add.u32 fuel, fuel, 1; setp.lt.and.s32 c, A, K, c; @c bra T;";
 
-static void write_step(FILE *out, const step *s, uint32_t number) {
-    const char *text = s->kind < JUMP       ? spellings[s->kind]
-                       : s->target > number ? forward
-                                            : backward;
-    fprintf(out, "s%u: ", number);
-    for (; *text; text++) {
-        switch (*text) {
-        case 'D': fprintf(out, "r%u", s->to); break;
-        case 'A': fprintf(out, "r%u", s->a); break;
-        case 'B': fprintf(out, "r%u", s->b); break;
-        case 'P': fprintf(out, "p%u", s->to % POINTERS); break;
-        case 'Q': fprintf(out, "p%u", s->a % POINTERS); break;
-        case 'K': fprintf(out, "%d", (int32_t)s->constant); break;
-        case 'T': fprintf(out, "s%u", s->target); break;
-        case 'F': fprintf(out, "%d", FUEL); break;
-        default: fputc(*text, out);
+static void write_step(text *out, const step *s, uint32_t number) {
+    const char *letter = s->kind < JUMP       ? spellings[s->kind]
+                         : s->target > number ? forward
+                                              : backward;
+    append(out, "s%u: ", number);
+    for (; *letter; letter++) {
+        switch (*letter) {
+        case 'D': append(out, "r%u", s->to); break;
+        case 'A': append(out, "r%u", s->a); break;
+        case 'B': append(out, "r%u", s->b); break;
+        case 'P': append(out, "p%u", s->to % POINTERS); break;
+        case 'Q': append(out, "p%u", s->a % POINTERS); break;
+        case 'K': append(out, "%d", (int32_t)s->constant); break;
+        case 'T': append(out, "s%u", s->target); break;
+        case 'F': append(out, "%d", FUEL); break;
+        default: append(out, "%c", *letter);
         }
     }
-    fputc('\n', out);
+    append(out, "\n");
 }
 
-static void write_kernel(FILE *out, const recipe *kernel, uint32_t number) {
-    fprintf(out,
-            ".entry k%u(.param .u64 table_param, .param .u64 out_param) {\n"
-            ".reg .u32 r<%d>, fuel, n, m; .reg .u64 p<%d>, table, out; .reg .pred c;\n"
-            "ld.param.u64 table, [table_param]; ld.param.u64 out, [out_param]; mov.u32 fuel, 0;\n",
-            number, REGISTERS, POINTERS);
+static void write_kernel(text *out, const recipe *kernel, uint32_t number) {
+    append(out,
+           ".entry k%u(.param .u64 table_param, .param .u64 out_param) {\n"
+           ".reg .u32 r<%d>, fuel, n, m; .reg .u64 p<%d>, table, out; .reg .pred c;\n"
+           "ld.param.u64 table, [table_param]; ld.param.u64 out, [out_param]; mov.u32 fuel, 0;\n",
+           number, REGISTERS, POINTERS);
     for (int i = 0; i < REGISTERS; i++)
-        fprintf(out, "mov.u32 r%d, %s;\n", i, i < 2 ? "%tid.x" : "0");
-    for (int i = 0; i < POINTERS; i++) fprintf(out, "mov.u64 p%d, 0;\n", i);
+        append(out, "mov.u32 r%d, %s;\n", i, i < 2 ? "%tid.x" : "0");
+    for (int i = 0; i < POINTERS; i++) append(out, "mov.u64 p%d, 0;\n", i);
     for (uint32_t i = 0; i < kernel->count; i++) write_step(out, &kernel->steps[i], i);
-    fprintf(out, "s%u: mov.u32 n, %%ctaid.x;\n", kernel->count);
+    append(out, "s%u: mov.u32 n, %%ctaid.x;\n", kernel->count);
     for (int axis = 2; axis >= 0; axis--)
-        fprintf(out, "mov.u32 m, %%tid.%c; mad.lo.u32 n, n, %u, m;\n", "xyz"[axis],
-                kernel -> block[axis]);
-    fprintf(out, "mad.wide.u32 out, n, %d, out;\n", 4 * RESULTS);
-    for (int i = 0; i < REGISTERS; i++) fprintf(out, "st.global.u32 [out+%d], r%d;\n", 4 * i, i);
+        append(out, "mov.u32 m, %%tid.%c; mad.lo.u32 n, n, %u, m;\n", "xyz"[axis],
+               kernel -> block[axis]);
+    append(out, "mad.wide.u32 out, n, %d, out;\n", 4 * RESULTS);
+    for (int i = 0; i < REGISTERS; i++) append(out, "st.global.u32 [out+%d], r%d;\n", 4 * i, i);
     for (int i = 0; i < POINTERS; i++)
-        fprintf(out, "st.global.u64 [out+%d], p%d;\n", 4 * REGISTERS + 8 * i, i);
-    fprintf(out, "ret;\n}\n");
+        append(out, "st.global.u64 [out+%d], p%d;\n", 4 * REGISTERS + 8 * i, i);
+    append(out, "ret;\n}\n");
 }
 
-static cudrv_module load_kernels(uint32_t first_seed) {
-    FILE *out = tmpfile();
-    assert_non_null(out);
-    fprintf(out, ".version 7.0\n.target sm_70\n.address_size 64\n");
-    for (uint32_t seed = first_seed; seed < first_seed + KERNELS_PER_MODULE; seed++) {
+static text module_of(uint32_t first_seed, uint32_t count) {
+    text ptx = {0};
+    append(&ptx, ".version 7.0\n.target sm_70\n.address_size 64\n");
+    for (uint32_t seed = first_seed; seed < first_seed + count; seed++) {
         recipe kernel = invent(seed);
-        write_kernel(out, &kernel, seed);
+        write_kernel(&ptx, &kernel, seed);
     }
-    static char text[1 << 20];
-    assert_int_equal(fseek(out, 0, SEEK_SET), 0);
-    text[fread(text, 1, sizeof text - 1, out)] = '\0';
-    fclose(out);
-    return load_ptx(shared_context(), text);
+    return ptx;
 }
 
 static void check_kernel(cudrv_module module, cudrv_buffer table_buffer, uint32_t seed) {
@@ -240,9 +234,8 @@ static void check_kernel(cudrv_module module, cudrv_buffer table_buffer, uint32_
                     .index = {x, n / block[0] % block[1], n % threads / (block[0] * block[1]),
                               n / threads}};
         run_thread(&kernel, t, expected);
-        if (memcmp(got[n], expected, sizeof expected) == 0) continue;
-        write_kernel(stderr, &kernel, seed);
-        fail_msg("kernel %u differs in thread %u", seed, n);
+        if (memcmp(got[n], expected, sizeof expected) != 0)
+            fail_msg("thread %u differs in:\n%s", n, module_of(seed, 1).bytes);
     }
 }
 
@@ -250,7 +243,7 @@ TEST(random_kernels_agree_with_a_plain_reading) {
     for (uint32_t i = 0; i < TABLE_WORDS; i++) table[i] = i * 2654435761U % 53;
     cudrv_buffer table_buffer = upload(shared_context(), table, sizeof table);
     for (uint32_t first = 0; first < MODULES * KERNELS_PER_MODULE; first += KERNELS_PER_MODULE) {
-        cudrv_module module = load_kernels(first);
+        cudrv_module module = load_text(module_of(first, KERNELS_PER_MODULE));
         for (uint32_t seed = first; seed < first + KERNELS_PER_MODULE; seed++)
             check_kernel(module, table_buffer, seed);
         assert_ok(cudrv_module_destroy(module, &test_error));
@@ -258,6 +251,10 @@ TEST(random_kernels_agree_with_a_plain_reading) {
 }
 
 int main(int argc, char **argv) {
+    if (ptx_folder(argc, argv)) {
+        save_ptx(ptx_folder(argc, argv), "random", module_of(0, MODULES * KERNELS_PER_MODULE));
+        return 0;
+    }
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_kernels_agree_with_a_plain_reading)};
     return RUN_TESTS(tests, argc, argv);
 }

@@ -4,20 +4,10 @@ add_library(cudrv_isa_harness STATIC
             harness/rounded.c harness/samples.c harness/suite.c harness/text.c harness/types.c)
 target_link_libraries(cudrv_isa_harness PUBLIC cudrv_test_support)
 
-set(ptxas ${CUDRV_NVIDIA_TOOLS}/cuda13/bin/ptxas)
-
 # The stand-in runs the same engine as the CPU device, so it would show nothing more.
 function(add_isa_suite name)
     cudrv_add_conformance_test(isa_${name} NO_STAND_IN SOURCES ${ARGN} LIBRARIES cudrv_isa_harness)
-    if(CUDRV_NVIDIA_TOOLS)
-        add_test(NAME isa_${name}.ptxas
-                 COMMAND ${CMAKE_COMMAND} -DSUITE=$<TARGET_FILE:test_isa_${name}> -DPTXAS=${ptxas}
-                         -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/${name}
-                         -P ${CMAKE_CURRENT_SOURCE_DIR}/assemble.cmake)
-        set_tests_properties(isa_${name}.ptxas PROPERTIES LABELS nvidia)
-    else()
-        cudrv_skip_test(isa_${name}.ptxas "CUDRV_NVIDIA_TOOLS is not set")
-    endif()
+    cudrv_add_ptxas_test(isa_${name})
 endfunction()
 
 foreach(family integer bits compare float approximate convert_to_integer convert_to_float video

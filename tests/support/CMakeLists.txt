@@ -2,3 +2,6 @@
 # particular build of the library, so that each test can choose its own.
 add_library(cudrv_test_support STATIC assertions.c device.c files.c runner.c)
 target_link_libraries(cudrv_test_support PUBLIC cudrv_test_settings)
+
+cudrv_add_ptxas_test(shared_kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels.ptx
+                     ${PROJECT_SOURCE_DIR}/tests/stand_in/kernels.ptx)
