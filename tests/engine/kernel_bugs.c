@@ -48,6 +48,8 @@ static const kernel_case cases[] = {
     {"a misaligned word", "", "ld.global.u32 x, [p+2];", {"misaligned read of 4 bytes", "offset 2"}},
     {"a misaligned vector", "", "ld.global.v4.u32 {x, _, _, _}, [p+4];", {"misaligned read of 16 bytes"}},
     {"a misaligned stride", ".shared .u32 a[99];", "mov.u32 x, a; mad.lo.u32 x, t, 6, x; st.shared.u32 [x], 1;", {"misaligned write", "thread (1, 0, 0)"}},
+    {"a misaligned parameter in local memory", ".func (.reg .u64 r) get(.param .align 1 .b8 in[18]) { mov.u64 r, in; ld.param.u64 r, [in+7]; }",
+     "{ .param .align 1 .b8 given[18]; call (q), get, (given); }", {"misaligned read of 8 bytes"}},
     {"a misaligned atomic", "", "atom.global.add.u64 q, [p+4], 1;", {"misaligned atomic update of 8 bytes"}},
     {"an asynchronous copy", ".shared .align 16 .b8 a[16];", "cp.async.cg.shared.global [a], [p+96], 16;", {"out-of-bounds read", "cp.async"}},
     {"a short asynchronous copy", ".shared .align 16 .b8 a[16];", "cp.async.cg.shared.global [a], [p+96], 16, 4;", {0}},

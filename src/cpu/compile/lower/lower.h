@@ -185,8 +185,8 @@ void read_packet(lowering *l, const ptx_operand *source, packet *out);
 void write_packet(lowering *l, const ptx_operand *target, const packet *contents);
 ptx_operand operand_for_formal(lowering *l, const ptx_variable *formal);
 
-/* For a parameter that is named directly, and has a size. */
-bool is_named_param(const lowering *l, const ptx_operand *address);
+/* For a parameter that is named directly, and is not in local memory. */
+bool is_held_param(const lowering *l, const ptx_operand *address);
 ir_value load_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size);
 void store_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size,
                  ir_value value);

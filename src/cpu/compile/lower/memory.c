@@ -67,14 +67,14 @@ static uint32_t alignment_of(const pieces *data, uint32_t piece) {
 void lower_load(lowering *l) {
     pieces data = pieces_of(l, operand(l, 0));
     const ptx_operand *address = operand(l, 1);
-    bool is_named = is_named_param(l, address);
-    memory_place place = is_named ? (memory_place){0} : place_of(l, address, l->mnemonic->space);
+    bool is_held = is_held_param(l, address);
+    memory_place place = is_held ? (memory_place){0} : place_of(l, address, l->mnemonic->space);
     ir_value loaded[MAX_PIECES];
     for (uint32_t i = 0; i < data.count; i++) {
         uint32_t offset = i * data.size;
         loaded[i] =
-            is_named ? load_param(l, address, offset, data.size)
-                     : emit_load(l, place_after(place, offset), data.size, alignment_of(&data, i));
+            is_held ? load_param(l, address, offset, data.size)
+                    : emit_load(l, place_after(place, offset), data.size, alignment_of(&data, i));
     }
     for (uint32_t i = 0; i < data.count; i++) write_piece(l, &data, i, loaded[i]);
 }
@@ -82,12 +82,12 @@ void lower_load(lowering *l) {
 void lower_store(lowering *l) {
     pieces data = pieces_of(l, operand(l, 1));
     const ptx_operand *address = operand(l, 0);
-    bool is_named = is_named_param(l, address);
-    memory_place place = is_named ? (memory_place){0} : place_of(l, address, l->mnemonic->space);
+    bool is_held = is_held_param(l, address);
+    memory_place place = is_held ? (memory_place){0} : place_of(l, address, l->mnemonic->space);
     for (uint32_t i = 0; i < data.count; i++) {
         if (element_of(&data, i)->kind == OPERAND_SINK) continue;
         uint32_t offset = i * data.size;
-        if (is_named) {
+        if (is_held) {
             store_param(l, address, offset, data.size, read_piece(l, &data, i));
         } else {
             emit_store(l, place_after(place, offset), data.size, alignment_of(&data, i),

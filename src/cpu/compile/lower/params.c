@@ -1,4 +1,4 @@
-/* Parameters, which are read and written by whole words, and what calls pass. */
+/* Parameters that are held in values, and what calls pass. */
 #include "cpu/compile/lower/lower.h"
 
 static packet empty_packet(uint64_t size) {
@@ -30,41 +30,9 @@ static bool is_kernel_param(const lowering *l, const ptx_operand *named) {
     return l->instance->function->is_kernel && named->index < l->kernel->param_count;
 }
 
-bool is_named_param(const lowering *l, const ptx_operand *address) {
-    if (address->kind != OPERAND_FRAME_VARIABLE) return false;
-    const ptx_variable *variable = variable_of(l, address);
-    return variable->space == PTX_PARAM && !ptx_is_variadic(variable);
-}
-
-static uint32_t word_size(uint64_t param_size) {
-    return param_size > 4 ? 8 : 4;
-}
-
-static memory_place place_of_word(lowering *l, const ptx_variable *param, uint32_t number) {
-    return place_in(l, address_of_variable(l, param), (int64_t)8 * number, PTX_LOCAL);
-}
-
-static ir_value read_word(lowering *l, const ptx_variable *param, uint32_t number) {
-    const frame_slot *slot = &l->instance->slots[param->index];
-    if (slot->words) return slot->words + number;
-    return emit_load(l, place_of_word(l, param, number), word_size(param->size), 0);
-}
-
-static void store_in_word(lowering *l, const ptx_variable *param, uint32_t position, uint32_t size,
-                          ir_value value) {
-    const frame_slot *slot = &l->instance->slots[param->index];
-    uint32_t number = position / 8;
-    uint32_t whole = word_size(param->size);
-    /* Reading a word before its first write would keep it alive from the kernel's start. */
-    bool keeps_some = size < whole && (!slot->words || slot->written[number]);
-    ir_value old = keeps_some ? read_word(l, param, number) : new_constant(l->ir, whole == 8, 0);
-    ir_value word = with_field(l, old, position % 8 * 8, size * 8, value);
-    if (slot->words) {
-        slot->written[number] = true;
-        emit_move(l->ir, slot->words + number, word);
-    } else {
-        emit_store(l, place_of_word(l, param, number), whole, 0, word);
-    }
+bool is_held_param(const lowering *l, const ptx_operand *address) {
+    return address->kind == OPERAND_FRAME_VARIABLE && !ptx_is_variadic(variable_of(l, address)) &&
+           (is_kernel_param(l, address) || l->instance->slots[address->index].words);
 }
 
 /* The access's position in the parameter. Like a GPU, this lets it cover trailing padding,
@@ -95,14 +63,21 @@ ir_value load_param(lowering *l, const ptx_operand *address, uint32_t offset, ui
         return load_kernel_param(
             l, l->param_offsets[address->index] + (uint64_t)address->value + offset, size);
     uint32_t position = position_in(l, address, offset, size);
-    const ptx_variable *param = variable_of(l, address);
+    ir_value word = l->instance->slots[address->index].words + position / 8;
     uint64_t start = (uint64_t)position % 8 * 8;
-    ir_value value = op2k(l, OP_SHR_U, read_word(l, param, position / 8), start);
-    if (position % 8 + size > 8) {
-        ir_value rest = read_word(l, param, position / 8 + 1);
-        value = op2(l, OP_OR, value, op2k(l, OP_SHL, rest, 64 - start));
-    }
+    ir_value value = op2k(l, OP_SHR_U, word, start);
+    if (position % 8 + size > 8)
+        value = op2(l, OP_OR, value, op2k(l, OP_SHL, word + 1, 64 - start));
     return resize(l, value, size == 8);
+}
+
+static void store_in_word(lowering *l, const frame_slot *slot, uint32_t position, uint32_t size,
+                          ir_value value) {
+    ir_value word = slot->words + position / 8;
+    /* Reading a word before its first write would keep it alive from the kernel's start. */
+    ir_value old = slot->written[position / 8] ? word : like(l, word, 0);
+    slot->written[position / 8] = true;
+    emit_move(l->ir, word, with_field(l, old, position % 8 * 8, size * 8, value));
 }
 
 void store_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size,
@@ -110,11 +85,11 @@ void store_param(lowering *l, const ptx_operand *address, uint32_t offset, uint3
     if (is_kernel_param(l, address))
         refuse(l, CUDRV_ERR_INVALID_MODULE, "writes to a kernel's parameter, which is read-only");
     uint32_t position = position_in(l, address, offset, size);
-    const ptx_variable *param = variable_of(l, address);
+    const frame_slot *slot = &l->instance->slots[address->index];
     uint32_t fits = MIN(size, 8 - position % 8);
-    store_in_word(l, param, position, fits, value);
+    store_in_word(l, slot, position, fits, value);
     if (fits < size)
-        store_in_word(l, param, position + fits, size - fits,
+        store_in_word(l, slot, position + fits, size - fits,
                       op2k(l, OP_SHR_U, value, (uint64_t)fits * 8));
 }
 
@@ -130,13 +105,23 @@ ptx_operand operand_for_formal(lowering *l, const ptx_variable *formal) {
 }
 
 static bool is_param_variable(const lowering *l, const ptx_operand *passed) {
-    return is_named_param(l, passed) && passed->value == 0;
+    return passed->kind == OPERAND_FRAME_VARIABLE && passed->value == 0 &&
+           variable_of(l, passed)->space == PTX_PARAM;
+}
+
+static uint32_t word_size(const packet *contents) {
+    return has_wide_words(contents) ? 8 : 4;
+}
+
+static memory_place place_of_word(lowering *l, const ptx_operand *param, uint32_t word) {
+    return place_after(place_of(l, param, PTX_PARAM), (uint64_t)8 * word);
 }
 
 static ir_value read_param_word(lowering *l, const ptx_operand *param, const packet *shape,
                                 uint32_t word) {
-    uint32_t size =
-        is_kernel_param(l, param) ? MIN(shape->size - 8 * word, 8) : word_size(shape->size);
+    if (!is_held_param(l, param))
+        return emit_load(l, place_of_word(l, param, word), word_size(shape), 0);
+    uint32_t size = is_kernel_param(l, param) ? MIN(shape->size - 8 * word, 8) : word_size(shape);
     return resize(l, load_param(l, param, 8 * word, size), has_wide_words(shape));
 }
 
@@ -164,11 +149,14 @@ void read_packet(lowering *l, const ptx_operand *source, packet *out) {
 }
 
 void write_packet(lowering *l, const ptx_operand *target, const packet *contents) {
-    if (is_param_variable(l, target)) {
-        for (uint32_t i = 0; i < contents->count; i++)
-            store_param(l, target, 8 * i, word_size(contents->size), contents->words[i]);
-        return;
+    for (uint32_t i = 0; i < contents->count && is_param_variable(l, target); i++) {
+        if (is_held_param(l, target)) {
+            store_param(l, target, 8 * i, word_size(contents), contents->words[i]);
+        } else {
+            emit_store(l, place_of_word(l, target, i), word_size(contents), 0, contents->words[i]);
+        }
     }
+    if (is_param_variable(l, target)) return;
     uint32_t bits = element_bits(l, target, contents);
     for (uint32_t i = 0; i < operand_length(target); i++) {
         ir_value element = op2k(l, OP_SHR_U, contents->words[i * bits / 64], i * bits % 64);
