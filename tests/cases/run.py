@@ -22,7 +22,7 @@ from case import CASES, Expectation, Launch
 HERE = Path(__file__).resolve().parent
 
 # On an H200 with driver 580, these optimised builds of a divergent recursion fault or give
-# wrong results. The cause is unknown; the build with -G passes there.
+# wrong results, also when CuPy launches them and with a larger stack. The build with -G passes.
 NOT_FOR_GPUS = {"tree_score.clang.ptx", "tree_score.nvcc12.ptx"}
 
 for module in HERE.glob("*_cases.py"):
