@@ -10,7 +10,9 @@ foreach(target load run)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
-# The run target loads too, so it replays the findings of both.
+# The run target loads too, so it replays the findings of both. Two ordinary modules keep it
+# working while there are none.
 file(GLOB findings CONFIGURE_DEPENDS findings/*)
 cudrv_add_test(fuzz_findings SOURCES replay.c run.c target.c LIBRARIES cudrv_test_support
-               ARGS ${findings} ${PROJECT_SOURCE_DIR}/kernels/vecadd.ptx)
+               ARGS ${findings} ${PROJECT_SOURCE_DIR}/tests/support/kernels.ptx
+                    ${PROJECT_SOURCE_DIR}/tests/bench/speed/kernels.ptx)
