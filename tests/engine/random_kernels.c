@@ -148,12 +148,10 @@ static const char *const spellings[KINDS] = {
     [XOR] = "xor.b32 D, A, B;",
     [WIDEN] = "mul.wide.u32 P, A, 4;",
     [WIDEN_SIGNED] = "mul.wide.s32 P, A, -8;",
-    [OFFSET] = "{ .reg .u64 w; cvt.u64.u32 w, B; add.u64 P, Q, w; }",
+    [OFFSET] = "cvt.u64.u32 w, B; add.u64 P, Q, w;",
     [NARROW] = "cvt.u32.u64 D, Q;",
-    [LOOK_UP] = "{ .reg .u64 w; mad.wide.u32 w, A, 4, table; setp.lt.u32 c, A, 4096; @c "
-                "ld.global.u32 D, [w]; }",
-    [POLL] = "{ .reg .u64 w; mad.wide.u32 w, A, 4, table; setp.lt.u32 c, A, 4096; @c "
-             "ld.volatile.global.u32 D, [w]; }",
+    [LOOK_UP] = "mad.wide.u32 w, A, 4, table; setp.lt.u32 c, A, N; @c ld.global.u32 D, [w];",
+    [POLL] = "mad.wide.u32 w, A, 4, table; setp.lt.u32 c, A, N; @c ld.volatile.u32 D, [w];",
     [BARRIER] = "barrier.sync 0;",
     [GUARDED_ADD] = "setp.lt.s32 c, A, K; @c add.u32 D, D, B;",
     [EXIT] = "setp.eq.u32 c, A, K; @c exit;",
@@ -166,7 +164,7 @@ static void write_step(text *out, const step *s, uint32_t number) {
     const char *letter = s->kind < JUMP       ? spellings[s->kind]
                          : s->target > number ? forward
                                               : backward;
-    append(out, "s%u: ", number);
+    append(out, "s%u: { .reg .u64 w; ", number);
     for (; *letter; letter++) {
         switch (*letter) {
         case 'D': append(out, "r%u", s->to); break;
@@ -176,11 +174,12 @@ static void write_step(text *out, const step *s, uint32_t number) {
         case 'Q': append(out, "p%u", s->a % POINTERS); break;
         case 'K': append(out, "%d", (int32_t)s->constant); break;
         case 'T': append(out, "s%u", s->target); break;
+        case 'N': append(out, "%d", TABLE_WORDS); break;
         case 'F': append(out, "%d", FUEL); break;
         default: append(out, "%c", *letter);
         }
     }
-    append(out, "\n");
+    append(out, " }\n");
 }
 
 static void write_kernel(text *out, const recipe *kernel, uint32_t number) {

@@ -4,7 +4,7 @@
 set -eu
 cd "$(dirname "$0")/../.."
 target=$1
-build=build-fuzz
+build="build-fuzz"
 
 CC=${CC:-clang-19} cmake -S . -B $build -DCMAKE_BUILD_TYPE=RelWithDebInfo -DBUILD_TESTING=ON \
     -DCUDRV_GET_CMOCKA=ON -DCUDRV_SANITIZE=address,undefined,fuzzer-no-link

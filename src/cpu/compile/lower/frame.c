@@ -64,6 +64,12 @@ static uint32_t lay_out_variables(lowering *l, uint32_t *align) {
     return (uint32_t)size;
 }
 
+static uint64_t end_of_addresses(const ir_variables *locals) {
+    if (locals->count == 0) return PTX_MAX_LOCAL_BYTES;
+    const ir_variable *last = &locals->items[locals->count - 1];
+    return (uint64_t)last->address + last->size;
+}
+
 /* Gives each variable of a frame at a constant place its own addresses, above the stack's. */
 static void set_variables_apart(lowering *l, uint32_t base) {
     const ptx_function *function = l->instance->function;
@@ -72,9 +78,9 @@ static void set_variables_apart(lowering *l, uint32_t base) {
         const ptx_variable *variable = function->variables[i];
         frame_slot *slot = &l->instance->slots[i];
         if (variable->space == PTX_REG || slot->words) continue;
-        const ir_variable *last = locals->count ? &locals->items[locals->count - 1] : NULL;
-        uint64_t end = last ? last->address + last->size : PTX_MAX_LOCAL_BYTES;
-        uint64_t address = align_up(end + VARIABLE_GAP, MAX(variable->align, VARIABLE_GAP));
+
+        uint64_t address =
+            align_up(end_of_addresses(locals) + VARIABLE_GAP, MAX(variable->align, VARIABLE_GAP));
         ir_variable added = {variable->name, (uint32_t)address, bytes_in_frame(variable),
                              base + slot->offset};
         if (address > INT32_MAX) { /* out of addresses, so it is reached as part of the stack */
