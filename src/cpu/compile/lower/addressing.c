@@ -71,7 +71,7 @@ static ir_value shared_address(lowering *l, const ptx_variable *variable) {
     return narrow(l, *address);
 }
 
-static bool is_kernel_param(const lowering *l, const ptx_variable *variable) {
+bool is_kernel_param(const lowering *l, const ptx_variable *variable) {
     return variable->in_frame && l->instance->function->is_kernel &&
            variable->index < l->kernel->param_count;
 }

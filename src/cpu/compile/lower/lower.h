@@ -148,6 +148,7 @@ typedef struct {
     ir_space space;
 } memory_place;
 
+bool is_kernel_param(const lowering *l, const ptx_variable *variable);
 ir_value address_of_variable(lowering *l, const ptx_variable *variable);
 ir_value reserved_shared_offset(lowering *l, ptx_reserved_offset which);
 memory_place place_in(lowering *l, ir_value address, int64_t offset, ptx_space space);

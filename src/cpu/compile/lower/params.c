@@ -26,13 +26,10 @@ frame_slot new_held_param(lowering *l, const ptx_variable *param) {
     return slot;
 }
 
-static bool is_kernel_param(const lowering *l, const ptx_operand *named) {
-    return l->instance->function->is_kernel && named->index < l->kernel->param_count;
-}
-
 bool is_held_param(const lowering *l, const ptx_operand *address) {
     return address->kind == OPERAND_FRAME_VARIABLE && !ptx_is_variadic(variable_of(l, address)) &&
-           (is_kernel_param(l, address) || l->instance->slots[address->index].words);
+           (is_kernel_param(l, variable_of(l, address)) ||
+            l->instance->slots[address->index].words);
 }
 
 /* The access's position in the parameter. Like a GPU, this lets it cover trailing padding,
@@ -59,7 +56,7 @@ static ir_value load_kernel_param(lowering *l, uint64_t position, uint32_t size)
 }
 
 ir_value load_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size) {
-    if (is_kernel_param(l, address))
+    if (is_kernel_param(l, variable_of(l, address)))
         return load_kernel_param(
             l, l->param_offsets[address->index] + (uint64_t)address->value + offset, size);
     uint32_t position = position_in(l, address, offset, size);
@@ -82,7 +79,7 @@ static void store_in_word(lowering *l, const frame_slot *slot, uint32_t position
 
 void store_param(lowering *l, const ptx_operand *address, uint32_t offset, uint32_t size,
                  ir_value value) {
-    if (is_kernel_param(l, address))
+    if (is_kernel_param(l, variable_of(l, address)))
         refuse(l, CUDRV_ERR_INVALID_MODULE, "writes to a kernel's parameter, which is read-only");
     uint32_t position = position_in(l, address, offset, size);
     const frame_slot *slot = &l->instance->slots[address->index];
@@ -121,7 +118,8 @@ static ir_value read_param_word(lowering *l, const ptx_operand *param, const pac
                                 uint32_t word) {
     if (!is_held_param(l, param))
         return emit_load(l, place_of_word(l, param, word), word_size(shape), 0);
-    uint32_t size = is_kernel_param(l, param) ? MIN(shape->size - 8 * word, 8) : word_size(shape);
+    uint32_t size = is_kernel_param(l, variable_of(l, param)) ? MIN(shape->size - 8 * word, 8)
+                                                              : word_size(shape);
     return resize(l, load_param(l, param, 8 * word, size), has_wide_words(shape));
 }
 
