@@ -25,7 +25,7 @@ CUresult cpu_cuEventCreate(CUevent *event, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
-static void do_nothing(operation *self, interpreter *engine) {
+static void do_nothing(operation *self, block_runner *engine) {
     (void)self, (void)engine;
 }
 

@@ -42,7 +42,7 @@ static void release_code(const queued_launch *queued) {
     cpu_module_release(queued->module);
 }
 
-static void run_launch(operation *self, interpreter *engine) {
+static void run_launch(operation *self, block_runner *engine) {
     queued_launch *queued = (queued_launch *)self;
     CUcontext context = queued->module->context;
     if (!cpu_fault(context)) {

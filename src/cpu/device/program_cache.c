@@ -4,7 +4,7 @@
 
 void cpu_program_release(shaped_program *program) {
     if (!program || atomic_fetch_sub(&program->references, 1) > 1) return;
-    ir_program_free(program->code);
+    engine_free_program(program->code);
     free(program);
 }
 
@@ -31,7 +31,7 @@ static CUresult compile(CUfunction kernel, const uint32_t block[3], shaped_progr
     atomic_init(&program->references, 1);
     memcpy(program->block, block, sizeof program->block);
     cudrv_status status =
-        compile_kernel(&kernel->module->placed, kernel->ptx, block, &program->code, NULL);
+        engine_compile(&kernel->module->placed, kernel->ptx, block, &program->code, NULL);
     if (status)
         free(program);
     else
@@ -68,10 +68,10 @@ CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_
 void cpu_explain_launch(CUfunction kernel, const uint32_t block[3], text_buffer *out) {
     ir_program *code;
     cudrv_error error;
-    if (compile_kernel(&kernel->module->placed, kernel->ptx, block, &code, &error))
+    if (engine_compile(&kernel->module->placed, kernel->ptx, block, &code, &error))
         text_add(out, "%s", error.message);
     else
         text_add(out, "the host has no room for the launch, or for one thread to run it; check "
                       "the limits on memory and on threads, such as a container's pids limit");
-    ir_program_free(code);
+    engine_free_program(code);
 }

@@ -98,10 +98,10 @@ static void run_stream(void *argument) {
 
 static bool ensure_thread(CUstream stream) {
     if (stream->engine) return true;
-    stream->engine = interpreter_create(0);
+    stream->engine = block_runner_create(0);
     if (!stream->engine) return false;
     if (os_thread_start(&stream->thread, run_stream, stream)) return true;
-    interpreter_destroy(stream->engine);
+    block_runner_destroy(stream->engine);
     stream->engine = NULL;
     return false;
 }
@@ -212,7 +212,7 @@ static void end_threads(scheduler *self) {
     CHAIN_EACH(struct CUstream_st, stream, self->streams) {
         if (!stream->engine) continue;
         os_thread_join(&stream->thread);
-        interpreter_destroy(stream->engine);
+        block_runner_destroy(stream->engine);
     }
 }
 

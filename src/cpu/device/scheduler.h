@@ -8,7 +8,7 @@
 
 #include "cpu/device/chain.h"
 #include "cpu/device/wakeup.h"
-#include "cpu/interpret/interpret.h"
+#include "cpu/engine/engine.h"
 #include "driver/cuda_abi.h"
 
 /* A stream that holds this many operations makes the next one wait. */
@@ -19,7 +19,7 @@ struct operation {
     chain_link link;
     uint64_t serial;
     /* Called once, on the stream's thread, after a fault too. */
-    void (*run)(operation *self, interpreter *engine);
+    void (*run)(operation *self, block_runner *engine);
 };
 
 typedef enum { STREAM_LEGACY, STREAM_BLOCKING, STREAM_NON_BLOCKING } stream_kind;
@@ -35,7 +35,7 @@ struct CUstream_st {
     uint32_t length;
     uint64_t wanted_before; /* operations from this serial on are held back */
     wakeup has_work;
-    interpreter *engine; /* NULL until the thread is started */
+    block_runner *engine; /* NULL until the thread is started */
     os_thread thread;
 };
 

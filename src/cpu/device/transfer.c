@@ -48,7 +48,7 @@ static CUresult transfer_in_turn(CUcontext context, const transfer *request, CUs
     return cpu_fault(context);
 }
 
-static void run_queued(operation *self, interpreter *engine) {
+static void run_queued(operation *self, block_runner *engine) {
     (void)engine;
     const queued_transfer *queued = (const queued_transfer *)self;
     carry_out(queued->context, &queued->request);

@@ -10,7 +10,7 @@ enum { CLAIMS_PER_SHARE = 4 };
 
 struct helper {
     worker_pool *pool;
-    interpreter *engine;
+    block_runner *engine;
     os_thread thread;
 };
 
@@ -41,13 +41,13 @@ static uint64_t claim_blocks(job *work, uint64_t *first) {
     return count;
 }
 
-static void run_blocks(worker_pool *pool, job *work, interpreter *engine) {
+static void run_blocks(worker_pool *pool, job *work, block_runner *engine) {
     char words[sizeof(cudrv_error)];
     text_buffer report = text_over(words, sizeof words);
     kernel_outcome outcome = OUTCOME_DONE;
     uint64_t first, count;
     while (outcome == OUTCOME_DONE && (count = claim_blocks(work, &first)))
-        outcome = interpret_blocks(engine, work->launch, first, count, &report);
+        outcome = block_runner_run(engine, work->launch, first, count, &report);
     if (outcome == OUTCOME_DONE) return;
     atomic_store(&work->next_block, work->block_count);
     if (outcome != OUTCOME_STOPPED) pool->on_fault(pool->owner, outcome, words);
@@ -95,10 +95,10 @@ static bool start_helper(worker_pool *pool) {
     if (!pool->helpers) return false;
     helper *next = &pool->helpers[pool->started];
     next->pool = pool;
-    next->engine = interpreter_create(pool->started + 1);
+    next->engine = block_runner_create(pool->started + 1);
     if (!next->engine) return false;
     if (os_thread_start(&next->thread, run_helper, next)) return true;
-    interpreter_destroy(next->engine);
+    block_runner_destroy(next->engine);
     return false;
 }
 
@@ -108,7 +108,7 @@ static void start_helpers_for(worker_pool *pool, uint64_t block_count) {
     while (pool->started < wanted && start_helper(pool)) pool->started++;
 }
 
-void worker_pool_run(worker_pool *pool, const kernel_launch *launch, interpreter *own) {
+void worker_pool_run(worker_pool *pool, const kernel_launch *launch, block_runner *own) {
     job work = {.launch = launch, .block_count = blocks_in(launch->grid)};
     if (work.block_count == 1 || pool->worker_count == 1) {
         run_blocks(pool, &work, own);
@@ -146,7 +146,7 @@ void worker_pool_destroy(worker_pool *pool) {
     os_mutex_unlock(&pool->lock);
     for (uint32_t i = 0; i < pool->started; i++) {
         os_thread_join(&pool->helpers[i].thread);
-        interpreter_destroy(pool->helpers[i].engine);
+        block_runner_destroy(pool->helpers[i].engine);
     }
     free(pool->helpers);
     wakeup_destroy(&pool->work_offered);

@@ -3,7 +3,7 @@
 
 #include "cpu/device/chain.h"
 #include "cpu/device/wakeup.h"
-#include "cpu/interpret/interpret.h"
+#include "cpu/engine/engine.h"
 
 typedef struct helper helper;
 
@@ -31,4 +31,4 @@ void worker_pool_destroy(worker_pool *pool);
 
 /* Returns once every block has run, or the launch has stopped. `own` is worker 0. Starts as many
  * helpers as the grid can keep busy and the system allows. */
-void worker_pool_run(worker_pool *pool, const kernel_launch *launch, interpreter *own);
+void worker_pool_run(worker_pool *pool, const kernel_launch *launch, block_runner *own);

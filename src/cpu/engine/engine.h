@@ -1,0 +1,22 @@
+/* How the device compiles and runs kernels, whichever back end does the work. */
+#pragma once
+
+#include "cpu/compile/compile.h"
+
+/* Compiles for one block shape. The module must outlive the program. */
+cudrv_status engine_compile(const placed_module *placed, const ptx_function *kernel,
+                            const uint32_t block[3], ir_program **out, cudrv_error *error);
+void engine_free_program(ir_program *program);
+
+/* One thread's registers, shared and local memory, kept from launch to launch. */
+typedef struct block_runner block_runner;
+
+/* `worker` is below the launch's worker_count. Returns NULL when out of memory. */
+block_runner *block_runner_create(uint32_t worker);
+void block_runner_destroy(block_runner *self);
+
+/* Runs `count` blocks in rising order from `first`, where x counts fastest. For any
+ * outcome but DONE and STOPPED, `report` says what happened and where. The calling
+ * thread must be in the default floating-point mode. */
+kernel_outcome block_runner_run(block_runner *self, const kernel_launch *launch, uint64_t first,
+                                uint64_t count, text_buffer *report);
