@@ -57,7 +57,9 @@ enum {
     CUDRV_ERR_INVALID_MODULE = 8,
     CUDRV_ERR_UNSUPPORTED = 9, /* valid, but not on this device or driver */
     CUDRV_ERR_KERNEL_FAULT = 10,
-    CUDRV_ERR_DRIVER = 11 /* any other CUresult */
+    CUDRV_ERR_DRIVER = 11,       /* any other CUresult */
+    CUDRV_ERR_TIMEOUT = 12,      /* a wait ran out of time; the work goes on */
+    CUDRV_ERR_INVALID_STATE = 13 /* not now: a stream is capturing, an event is not done */
 };
 
 /* The caller owns it, may pass NULL, and finds it written only after a failure.
@@ -122,7 +124,8 @@ typedef struct {
     uint64_t total_memory; /* bytes */
     int32_t compute_major; /* the compute capability: 9 and 0 for sm_90 */
     int32_t compute_minor;
-    uint64_t reserved[14];
+    char engine[32]; /* what runs kernels on the CPU, such as "avx2"; empty for a GPU */
+    uint64_t reserved[10];
 } cudrv_device_info;
 
 /* Describes a GPU or the CPU device, without opening a context on it. */
@@ -289,6 +292,25 @@ typedef struct {
  * returns once the launch is queued. A fault shows at the next read or sync. */
 CUDRV_API cudrv_status cudrv_launch(cudrv_kernel kernel, const cudrv_launch_config *config,
                                     const cudrv_arg *args, uint32_t count, cudrv_error *error);
+
+/* ---- Host kernels ------------------------------------------------------- */
+
+/* A launch as a host kernel sees it, valid until the function returns. */
+typedef struct cudrv_host_launch {
+    uint32_t grid[3], block[3];
+    uint32_t shared_bytes;
+    uint32_t worker; /* below the worker count; one launch's concurrent calls differ in it */
+    const void *const *params; /* each parameter's bytes; a pointer's are a device address */
+    /* The host's pointer to `size` bytes at a device address, or NULL unless they lie in one
+     * of the context's buffers. */
+    void *(*resolve)(const struct cudrv_host_launch *launch, uint64_t address, uint64_t size);
+    uint64_t reserved[10];
+} cudrv_host_launch;
+
+/* Does the work of `count` blocks from `first`, where x counts fastest. It is called on the
+ * worker threads, several at once, and must not call cudrv. Any result but 0 is a kernel fault. */
+typedef int32_t (*cudrv_host_kernel)(const cudrv_host_launch *launch, uint64_t first,
+                                     uint64_t count, void *user);
 
 /* ---- Inline helpers; an FFI fills the structs itself -------------------- */
 

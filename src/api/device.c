@@ -115,6 +115,8 @@ static CUresult describe(const device *self, cudrv_device_info *out) {
 
     text_buffer text = text_over(out->name, sizeof out->name);
     text_add(&text, "%s", name);
+    text = text_over(out->engine, sizeof out->engine);
+    if (self->extras) text_add(&text, "%s", self->extras->engine_name());
     out->total_memory = memory;
     out->compute_major = major;
     out->compute_minor = minor;

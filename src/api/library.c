@@ -22,6 +22,8 @@ const char *cudrv_status_name(cudrv_status status) {
         NAMED(CUDRV_ERR_UNSUPPORTED),
         NAMED(CUDRV_ERR_KERNEL_FAULT),
         NAMED(CUDRV_ERR_DRIVER),
+        NAMED(CUDRV_ERR_TIMEOUT),
+        NAMED(CUDRV_ERR_INVALID_STATE),
     };
 #undef NAMED
     return (uint32_t)status < COUNT_OF(names) ? names[status] : "CUDRV_ERR_UNKNOWN";

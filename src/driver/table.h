@@ -29,4 +29,6 @@ typedef struct {
     void (*explain_launch)(CUfunction kernel, const uint32_t block[3], text_buffer *out);
     /* Adds why cuInit or context_create refuses the environment's settings. */
     void (*explain_settings)(text_buffer *out);
+    /* What runs kernels, such as "interpreter". */
+    const char *(*engine_name)(void);
 } driver_extras;

@@ -10,9 +10,9 @@ TEST(the_library_has_the_headers_version) {
 TEST(every_status_has_a_name) {
     assert_string_equal(cudrv_status_name(CUDRV_OK), "CUDRV_OK");
     assert_string_equal(cudrv_status_name(CUDRV_ERR_DRIVER), "CUDRV_ERR_DRIVER");
-    for (cudrv_status status = 1; status <= CUDRV_ERR_DRIVER; status++)
+    for (cudrv_status status = 1; status <= CUDRV_ERR_INVALID_STATE; status++)
         assert_string_not_equal(cudrv_status_name(status), "CUDRV_ERR_UNKNOWN");
-    assert_string_equal(cudrv_status_name(CUDRV_ERR_DRIVER + 1), "CUDRV_ERR_UNKNOWN");
+    assert_string_equal(cudrv_status_name(CUDRV_ERR_INVALID_STATE + 1), "CUDRV_ERR_UNKNOWN");
     assert_string_equal(cudrv_status_name(-1), "CUDRV_ERR_UNKNOWN");
 }
 

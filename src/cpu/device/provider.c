@@ -1,6 +1,7 @@
 #include "cpu/device/provider.h"
 
 #include "cpu/device/functions.h"
+#include "cpu/engine/engine.h"
 
 const driver_table cpu_table = {
 #define X(need, name, suffix, abi, parameters) .name = cpu_##name,
@@ -17,4 +18,5 @@ const driver_extras cpu_extras = {
     .explain_kernel = cpu_explain_kernel,
     .explain_launch = cpu_explain_launch,
     .explain_settings = cpu_explain_settings,
+    .engine_name = engine_name,
 };

@@ -23,3 +23,7 @@ kernel_outcome block_runner_run(block_runner *self, const kernel_launch *launch,
                                 uint64_t count, text_buffer *report) {
     return interpret_blocks((interpreter *)self, launch, first, count, report);
 }
+
+const char *engine_name(void) {
+    return "interpreter";
+}

@@ -3,6 +3,9 @@
 
 #include "cpu/compile/compile.h"
 
+/* The back end in use. */
+const char *engine_name(void);
+
 /* Compiles for one block shape. The module must outlive the program. */
 cudrv_status engine_compile(const placed_module *placed, const ptx_function *kernel,
                             const uint32_t block[3], ir_program **out, cudrv_error *error);

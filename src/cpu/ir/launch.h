@@ -10,7 +10,8 @@ typedef struct ir_program ir_program;
 enum { WARP_SIZE = 32, MAX_BLOCK_THREADS = 1024, MAX_BLOCK_WARPS = 32 };
 
 /* The device keeps its allocations at or above this address. Below it lie the host's
- * pointers, and the windows through which generic addresses reach the other spaces. */
+ * pointers, and the windows through which generic addresses reach the other spaces.
+ * Pinned and managed memory are the exception: a kernel reaches them at their host address. */
 #define FIRST_DEVICE_ADDRESS ((uint64_t)1 << 53)
 
 /* One allocation, exact to the byte. `host` is aligned as `address` is, up to 256. */
