@@ -89,6 +89,10 @@ uint64_t handle_open(handle_slot *slot, handle_type type, object *target) {
     return id;
 }
 
+uint64_t handle_id(handle_slot *slot) {
+    return ((atomic_load(&slot->state) & ~INDEX_MASK) | slot->index) * SCRAMBLE;
+}
+
 static handle_type type_in(uint64_t bits) {
     return (handle_type)(bits >> TYPE_SHIFT & TYPE_MASK);
 }

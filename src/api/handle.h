@@ -25,6 +25,9 @@ handle_slot *handle_reserve(void);
 /* Makes a reserved slot live, and returns an id that has never been used. */
 uint64_t handle_open(handle_slot *slot, handle_type type, object *target);
 
+/* The id of a slot that the caller has a reference to. */
+uint64_t handle_id(handle_slot *slot);
+
 /* Takes a reference to a live object of this type, or returns NULL. */
 object *handle_acquire(uint64_t id, handle_type type);
 

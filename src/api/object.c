@@ -10,6 +10,10 @@ static const char *const type_names[HANDLE_TYPE_END] = {
     [HANDLE_KERNEL] = "kernel",   [HANDLE_STREAM] = "stream",
 };
 
+const char *handle_type_name(handle_type type) {
+    return type_names[type];
+}
+
 cudrv_status fail_null(cudrv_error *error, const char *parameter) {
     return fail(error, CUDRV_ERR_INVALID_ARGUMENT, "`%s` is a null pointer", parameter);
 }

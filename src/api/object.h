@@ -22,7 +22,8 @@ typedef struct {
 struct object {
     const object_methods *methods;
     context *context;
-    uint64_t weight; /* about how many bytes `dispose` gives back */
+    uint64_t weight;  /* about how many bytes `dispose` gives back */
+    const char *name; /* of a kernel or a global, for messages */
     handle_slot *slot;
     object *parent;
     object *children, *next, *previous; /* under the context's lock */
@@ -54,6 +55,8 @@ cudrv_status object_destroy(object *self, cudrv_error *error);
 
 /* A `finish` for an object that owns nothing. */
 void object_free(object *self);
+
+const char *handle_type_name(handle_type type);
 
 /* The failures that any call can meet. */
 cudrv_status fail_null(cudrv_error *error, const char *parameter);

@@ -1,5 +1,6 @@
 #include "driver/search.h"
 
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/os.h"
 
@@ -36,6 +37,7 @@ static void record_candidate(cudrv_driver_candidate *candidate, const char *name
     text_buffer finding = text_over(candidate->finding, sizeof candidate->finding);
     text_add(&finding, "%s", report->finding);
     if (strcmp(report->file, candidate->path) != 0) text_add(&finding, ", at %s", report->file);
+    log_line("looked for the driver as %s: %s", candidate->path, candidate->finding);
 }
 
 /* A real driver ends the search even if it does not start. It stays loaded, and a second one

@@ -1,0 +1,57 @@
+#include "api/call.h"
+
+#include <inttypes.h>
+
+void call_start_trace(api_call *call, const char *function) {
+    call->traced = true;
+    call->function = function;
+    call->made = NULL;
+    call->started_ns = os_now_ns();
+    if (!call->error) call->error = &call->spare_error;
+}
+
+static void add_object(text_buffer *line, const object *held) {
+    text_add(line, "%s 0x%" PRIx64, handle_type_name(held->methods->type), handle_id(held->slot));
+    if (held->name) text_add(line, " \"%s\"", held->name);
+}
+
+void call_write_trace(const api_call *call) {
+    char words[512];
+    text_buffer line = text_over(words, sizeof words);
+    for (uint32_t i = 0; i < call->held_count; i++) {
+        if (i > 0) text_add(&line, ", ");
+        add_object(&line, call->held[i]);
+    }
+    char made[32] = "";
+    text_buffer handle = text_over(made, sizeof made);
+    if (call->made && call_ok(call)) text_add(&handle, ": 0x%" PRIx64, *call->made);
+    log_line("%s(%s) = %s in %" PRIu64 " us%s%s", call->function, words,
+             cudrv_status_name(call->status), (os_now_ns() - call->started_ns) / 1000,
+             call_ok(call) ? made : ": ", call_ok(call) ? "" : call->error->message);
+}
+
+void call_refuse_stranger(api_call *call, const object *stranger) {
+    handle_type type = stranger->methods->type, first = call->held[0]->methods->type;
+    fail(call->error, CUDRV_ERR_INVALID_ARGUMENT,
+         "the %s belongs to another context than the %s%s does", handle_type_name(type),
+         type == first ? "other " : "", handle_type_name(first));
+    if (type == HANDLE_BUFFER && first == HANDLE_BUFFER)
+        error_add(call->error, "; cudrv_buffer_copy_across copies between contexts");
+}
+
+bool call_allows_flags(api_call *call, uint32_t flags, uint32_t known, const char *choices) {
+    if (flags & ~known)
+        CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT, "unknown flags 0x%x; pass %s", flags, choices);
+    return call_ok(call);
+}
+
+cudrv_status call_end_destroying(api_call *call, object *doomed) {
+    if (!doomed || !call_ok(call)) return call_end(call);
+    context *owner = doomed->context;
+    handle_retain(owner->base.slot);
+    call->status = object_kill(doomed, call->error);
+    cudrv_status status = call_end(call);
+    collect_if_idle(owner);
+    object_release(&owner->base);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* A module that the device has loaded. */
+#pragma once
+
+#include "api/context.h"
+#include "ptx/outline.h"
+
+/* Gives a handle to what `loaded` and `outline` describe, and takes both over, even if it
+ * fails. `weight` is about how many bytes the module takes. The context is current. */
+cudrv_status module_publish(context *owner, CUmodule loaded, ptx_outline *outline, uint64_t weight,
+                            cudrv_module *out, cudrv_error *error);
