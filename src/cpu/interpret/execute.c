@@ -14,6 +14,7 @@ static uint64_t answer_query(const interpreter *self, uint32_t query) {
     case QUERY_WORKER: return self->worker;
     case QUERY_WORKER_COUNT: return self->launch->worker_count;
     case QUERY_LAUNCH_SERIAL: return self->launch->serial;
+    case QUERY_GRID_WORKSPACE: return self->launch->grid_workspace;
     default: return self->launch->grid[query - QUERY_GRID_SIZE];
     }
 }

@@ -63,7 +63,8 @@ typedef enum {
     QUERY_LOCAL_BYTES,
     QUERY_WORKER,
     QUERY_WORKER_COUNT,
-    QUERY_LAUNCH_SERIAL
+    QUERY_LAUNCH_SERIAL, /* this and the next have 64 bits */
+    QUERY_GRID_WORKSPACE
 } ir_query;
 
 /* All operands are wide, and addresses generic. */

@@ -43,6 +43,9 @@ typedef struct {
     const uint8_t *params; /* packed as ptx_param_offsets says; aligned to 8 */
     uint64_t serial;       /* differs from that of every other launch in the context */
     uint32_t worker_count;
+    /* The address of a cooperative launch's barrier, or 0. Its blocks each have a thread, and
+     * may far outnumber the processors, so a loop that polls must then yield often. */
+    uint64_t grid_workspace;
     device_memory memory;
     const atomic_bool *stop; /* once set, every block ends soon with OUTCOME_STOPPED */
     uint64_t deadline;       /* on os_now_ns's clock, or 0 */

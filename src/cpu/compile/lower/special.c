@@ -39,12 +39,19 @@ static ir_value total_shared_bytes(lowering *l) {
                query(l, QUERY_DYNAMIC_SHARED_BYTES));
 }
 
+/* Cooperative groups find the grid's barrier at the address in %envreg1 (high) and %envreg2. */
+static ir_value environment_register(lowering *l, uint32_t number) {
+    if (number != 1 && number != 2) return narrow(l, 0);
+    return field(l, query(l, QUERY_GRID_WORKSPACE), number == 1 ? 32 : 0, 32, false);
+}
+
 ir_value read_special(lowering *l, ptx_special special, uint32_t axis) {
     if (special >= SPECIAL_IS_EXPLICIT_CLUSTER)
         refuse(l, CUDRV_ERR_UNSUPPORTED, "reads %s, and the CPU device lacks clusters",
                ptx_special_name(special));
     if (special == SPECIAL_RESERVED_SMEM_OFFSET)
         return reserved_shared_offset(l, (ptx_reserved_offset)axis);
+    if (special == SPECIAL_ENVREG) return environment_register(l, axis);
     if (axis == 3) return narrow(l, 0);
     switch (special) {
     case SPECIAL_TID: return spread_over(l, axis == 0, axis == 1, axis == 2);
@@ -71,6 +78,6 @@ ir_value read_special(lowering *l, ptx_special special, uint32_t axis) {
     case SPECIAL_DYNAMIC_SMEM_SIZE: return query(l, QUERY_DYNAMIC_SHARED_BYTES);
     case SPECIAL_TOTAL_SMEM_SIZE:
     case SPECIAL_AGGR_SMEM_SIZE: return total_shared_bytes(l);
-    default: return narrow(l, 0); /* set by a profiler or the CUDA runtime, and neither is here */
+    default: return narrow(l, 0); /* set by a profiler, and none is here */
     }
 }

@@ -32,7 +32,7 @@ ir_value call_helper(lowering *l, ir_helper helper, const ir_value inputs[3], ui
 }
 
 ir_value query(lowering *l, ir_query what) {
-    ir_value result = new_value(l->ir, what == QUERY_LAUNCH_SERIAL);
+    ir_value result = new_value(l->ir, what >= QUERY_LAUNCH_SERIAL);
     emit_op(l->ir, OP_QUERY, &result, 1, NULL, 0)->mode = what;
     return result;
 }
