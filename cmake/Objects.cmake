@@ -22,7 +22,8 @@ if(CUDRV_CPU)
                      cpu/device)
 else()
     # A GPU's driver is the judge of PTX, so only the kernels' signatures are read.
-    list(FILTER ptx_sources INCLUDE REGEX "/(clean|outline|lexer|types)\\.c$")
+    list(FILTER ptx_sources INCLUDE REGEX
+         "/(clean|outline|lexer|types|image|fatbin|unpack|cubin|elf)\\.c$")
 endif()
 
 # Code in *_avx2.c is called only once the processor is known to have AVX2 and FMA.

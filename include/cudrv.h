@@ -216,11 +216,56 @@ CUDRV_API cudrv_status cudrv_buffer_destroy(cudrv_buffer buffer, cudrv_error *er
 
 /* ---- Modules and kernels ------------------------------------------------ */
 
-/* Loads PTX text of up to 256 MiB. The image needs no NUL at its end and may be
- * freed on return. A BOM, any line ending and non-ASCII comments are fine. PTX
- * newer than the driver is tried again with its .version lowered. */
+/* Loads PTX text, a fatbin or a cubin, of up to 256 MiB, which may be freed on return.
+ * PTX needs no NUL at its end. A BOM, any line ending and non-ASCII comments are fine, and
+ * PTX newer than the driver is tried again with its .version lowered. The CPU runs a
+ * fatbin's PTX; there a cubin is CUDRV_ERR_UNSUPPORTED. */
 CUDRV_API cudrv_status cudrv_module_load(cudrv_context context, const void *image, uint64_t size,
                                          cudrv_module *out, cudrv_error *error);
+
+/* Room for a compiler's log, which is written whether or not the call succeeds. */
+typedef struct {
+    uint64_t capacity; /* of `text`; with 0, `text` may be NULL */
+    uint64_t size;     /* set to the whole log's size, with its NUL */
+    char *text;        /* gets as much as fits: UTF-8, NUL-terminated */
+} cudrv_log;
+
+enum {
+    CUDRV_JIT_VERBOSE = 1, /* the log reports on each kernel */
+    CUDRV_JIT_LINE_INFO = 2,
+    CUDRV_JIT_DEBUG_INFO = 4,
+    CUDRV_JIT_NO_OPTIMIZATION = 8
+};
+
+/* For the compiler of PTX. Zero is the default in every field. The CPU accepts them all,
+ * and has no use for those that concern a GPU's code. */
+typedef struct {
+    uint32_t flags;
+    uint32_t max_registers; /* for each thread */
+    uint64_t reserved[7];
+} cudrv_jit_options;
+
+/* As cudrv_module_load. `options` and `log` may be NULL. */
+CUDRV_API cudrv_status cudrv_module_load_with(cudrv_context context, const void *image,
+                                              uint64_t size, const cudrv_jit_options *options,
+                                              cudrv_log *log, cudrv_module *out,
+                                              cudrv_error *error);
+
+typedef struct {
+    const char *name;           /* the source's file name, for messages; or NULL */
+    const char *const *options; /* NVRTC's own, such as "-DWIDTH=4" or "-Iinclude" */
+    uint64_t option_count;
+    cudrv_jit_options jit;
+    uint64_t reserved[5];
+} cudrv_compile_options;
+
+/* Compiles CUDA C++ for the context's device, the CPU too, and loads it. This needs NVIDIA's
+ * NVRTC library, but no GPU; CUDRV_NVRTC_PATH in the environment names the file to use.
+ * Without it the status is CUDRV_ERR_UNSUPPORTED, and for source that does not compile
+ * CUDRV_ERR_INVALID_MODULE. The source needs no NUL; `options` and `log` may be NULL. */
+CUDRV_API cudrv_status cudrv_module_compile(cudrv_context context, const char *source,
+                                            uint64_t size, const cudrv_compile_options *options,
+                                            cudrv_log *log, cudrv_module *out, cudrv_error *error);
 
 /* Finds a kernel, or a __device__ or __constant__ variable. The same name gives
  * the same handle again, and both die with their module. A kernel that needs

@@ -1,9 +1,10 @@
-/* Hands PTX to a device's compiler. */
+/* Hands an image to a device, whose compiler builds any PTX in it. */
 #pragma once
 
 #include "api/context.h"
-#include "ptx/outline.h"
+#include "ptx/image.h"
 
-/* Loads clean text into the current context. May lower the text's .version in place. */
-cudrv_status jit_load(context *owner, char *text, const ptx_outline *outline, CUmodule *out,
-                      cudrv_error *error);
+/* Loads into the current context, and adds to `log`, which may be NULL. May lower the .version
+ * of the image's PTX in place. */
+cudrv_status jit_load(context *owner, module_image *image, const cudrv_jit_options *options,
+                      cudrv_log *log, CUmodule *out, cudrv_error *error);

@@ -1,5 +1,6 @@
 #include "driver/probe.h"
 
+#include "base/library_path.h"
 #include "base/os.h"
 #include "driver/result.h"
 
@@ -33,10 +34,6 @@ static text_buffer conclude(probe_report *report, probe_verdict verdict, const c
     report->status = CUDRV_ERR_NO_DRIVER;
     report->advice = advice;
     return text_over(report->finding, sizeof report->finding);
-}
-
-bool is_bare_name(const char *name) {
-    return !strpbrk(name, "/\\");
 }
 
 static void explain_unloadable(const char *name, const char *reason, probe_report *report) {

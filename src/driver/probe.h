@@ -24,9 +24,6 @@ typedef struct {
     const char *advice; /* a sentence on what to do, unless the status is CUDRV_OK */
 } probe_report;
 
-/* Whether the system will look for this name, as it has no folder. */
-bool is_bare_name(const char *name);
-
 void probe_library(const char *name, probe_report *out);
 
 /* For "%d.%d", from cuDriverGetVersion's number. */

@@ -1,5 +1,6 @@
 #include "driver/search.h"
 
+#include "base/library_path.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/os.h"
@@ -86,13 +87,11 @@ static void try_usual_places(void) {
 }
 
 static void run_search(void) {
-    /* The prefix keeps the system from searching for a name that has no folder. */
-    char relative[2 + 4096] = "./";
-    char *path = relative + 2;
-    if (os_getenv(PATH_VARIABLE, path, sizeof relative - 2) == 0)
-        try_usual_places();
+    char path[LIBRARY_PATH_BYTES];
+    if (library_path_from(PATH_VARIABLE, path))
+        try_chosen_file(path);
     else
-        try_chosen_file(is_bare_name(path) ? relative : path);
+        try_usual_places();
 }
 
 const driver_search *search_for_driver(void) {

@@ -1,46 +1,23 @@
 #include "ptx/clean.h"
 
-#include "base/numbers.h"
 #include "ptx/lexer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#define HOW_TO_GET_PTX "make PTX with `nvcc -ptx`"
-
-typedef struct {
-    const char *magic;
-    size_t length;
-    cudrv_status status;
-    const char *message;
-} foreign_format;
-
-#define SAVE_AS_UTF8 " text, and PTX must be ASCII or UTF-8; save the file as UTF-8"
-
-static const foreign_format foreign_formats[] = {
-    {"\xFF\xFE\0\0", 4, CUDRV_ERR_INVALID_MODULE, "UTF-32" SAVE_AS_UTF8},
-    {"\0\0\xFE\xFF", 4, CUDRV_ERR_INVALID_MODULE, "UTF-32" SAVE_AS_UTF8},
-    {"\xFF\xFE", 2, CUDRV_ERR_INVALID_MODULE, "UTF-16" SAVE_AS_UTF8},
-    {"\xFE\xFF", 2, CUDRV_ERR_INVALID_MODULE, "UTF-16" SAVE_AS_UTF8},
-    {"\177ELF", 4, CUDRV_ERR_UNSUPPORTED, "a cubin or other ELF file, not PTX; " HOW_TO_GET_PTX},
-    {"\x50\xED\x55\xBA", 4, CUDRV_ERR_UNSUPPORTED, "a fatbin, not PTX; " HOW_TO_GET_PTX},
-};
-
 static bool starts_with(const char *bytes, size_t size, const char *prefix, size_t length) {
     return size >= length && memcmp(bytes, prefix, length) == 0;
 }
 
-static cudrv_status refuse_foreign_format(const char *bytes, size_t size, cudrv_error *error) {
-    for (size_t i = 0; i < COUNT_OF(foreign_formats); i++) {
-        const foreign_format *format = &foreign_formats[i];
-        if (starts_with(bytes, size, format->magic, format->length))
-            return fail(error, format->status, "the image is %s", format->message);
-    }
+/* The name of the encoding, or NULL for text in single bytes. */
+static const char *wide_encoding(const char *bytes, size_t size) {
+    if (starts_with(bytes, size, "\xFF\xFE\0\0", 4) || starts_with(bytes, size, "\0\0\xFE\xFF", 4))
+        return "UTF-32";
+    bool marked =
+        starts_with(bytes, size, "\xFF\xFE", 2) || starts_with(bytes, size, "\xFE\xFF", 2);
     bool every_other_byte_is_nul =
         size >= 4 && !bytes[0] == !bytes[2] && !bytes[1] == !bytes[3] && !bytes[0] != !bytes[1];
-    if (every_other_byte_is_nul)
-        return fail(error, CUDRV_ERR_INVALID_MODULE, "the image is UTF-16" SAVE_AS_UTF8);
-    return CUDRV_OK;
+    return marked || every_other_byte_is_nul ? "UTF-16" : NULL;
 }
 
 /* NULs pad embedded text, and DOS tools end a file with Ctrl-Z. */
@@ -113,7 +90,8 @@ static cudrv_status require_version_first(const char *text, cudrv_error *error) 
                     strchr(text, '/') ? " but for comments (were its line ends lost?)" : "");
     if (first.kind != TOKEN_DIRECTIVE && looks_like_cuda_source(first.start))
         return fail(error, CUDRV_ERR_INVALID_MODULE,
-                    "the image is CUDA source code, not PTX; " HOW_TO_GET_PTX);
+                    "the image is CUDA source code, not PTX; make PTX with `nvcc -ptx`, or give "
+                    "the source to cudrv_module_compile");
     if (!is_plain(*first.start)) return refuse_character(text, first.start, error);
     bool is_path = !strchr(text, '\n')[1] && strstr(text, ".ptx\n");
     return fail_in_text(error, CUDRV_ERR_INVALID_MODULE, text, first.start,
@@ -121,34 +99,65 @@ static cudrv_status require_version_first(const char *text, cudrv_error *error) 
                                 : "PTX must begin with a .version directive");
 }
 
-cudrv_status ptx_clean(const void *image, uint64_t image_size, char **out, cudrv_error *error) {
-    *out = NULL;
-    if (image_size > PTX_MAX_BYTES)
-        return fail(error, CUDRV_ERR_INVALID_MODULE,
-                    "the image has %llu bytes, and the limit is %d (%d MiB)",
-                    (unsigned long long)image_size, PTX_MAX_BYTES, PTX_MAX_BYTES >> 20);
-    const char *bytes = image;
-    size_t size = (size_t)image_size;
-    cudrv_status status = refuse_foreign_format(bytes, size, error);
+cudrv_status refuse_too_large(const char *noun, uint64_t size, cudrv_error *error) {
+    if (size <= IMAGE_MAX_BYTES) return CUDRV_OK;
+    return fail(error, CUDRV_ERR_INVALID_MODULE,
+                "the %s has %llu bytes, and the limit is %d (%d MiB)", noun,
+                (unsigned long long)size, IMAGE_MAX_BYTES, IMAGE_MAX_BYTES >> 20);
+}
+
+/* Sets *out only on success. */
+static cudrv_status copy_text(const char *noun, const char *language, const char *file,
+                              uint64_t file_size, char **out, cudrv_error *error) {
+    cudrv_status status = refuse_too_large(noun, file_size, error);
     if (status != CUDRV_OK) return status;
+    const char *bytes = file;
+    size_t size = (size_t)file_size;
+    const char *encoding = wide_encoding(bytes, size);
+    if (encoding)
+        return fail(error, CUDRV_ERR_INVALID_MODULE,
+                    "the %s is %s text, and %s must be ASCII or UTF-8; save the file as UTF-8",
+                    noun, encoding, language);
 
     for (; starts_with(bytes, size, "\xEF\xBB\xBF", 3); size -= 3) bytes += 3;
     size = size_without_padding(bytes, size);
     const char *nul = size ? memchr(bytes, '\0', size) : NULL;
     if (nul)
         return fail(error, CUDRV_ERR_INVALID_MODULE,
-                    "the image is not PTX text: it has a NUL at byte %llu, with more after it",
-                    (unsigned long long)(nul - (const char *)image));
+                    "the %s is not %s text: it has a NUL at byte %llu, with more after it", noun,
+                    language, (unsigned long long)(nul - file));
 
-    char *text = malloc(size + 2);
-    if (!text) return fail(error, CUDRV_ERR_OUT_OF_MEMORY, "out of host memory for the PTX text");
-    copy_lines(text, bytes, size);
-    status = require_version_first(text, error);
-    if (status == CUDRV_OK) status = replace_non_ascii(text, error);
-    if (status == CUDRV_OK) {
-        *out = text;
-    } else {
-        free(text);
-    }
+    *out = malloc(size + 2);
+    if (!*out)
+        return fail(error, CUDRV_ERR_OUT_OF_MEMORY, "out of host memory for the %s text", language);
+    copy_lines(*out, bytes, size);
+    return CUDRV_OK;
+}
+
+static cudrv_status drop_if_failed(cudrv_status status, char **text) {
+    if (status == CUDRV_OK) return status;
+    free(*text);
+    *text = NULL;
     return status;
+}
+
+cudrv_status ptx_clean(const void *image, uint64_t size, char **out, cudrv_error *error) {
+    *out = NULL;
+    cudrv_status status = copy_text("image", "PTX", image, size, out, error);
+    if (!*out) return status;
+    status = require_version_first(*out, error);
+    if (status == CUDRV_OK) status = replace_non_ascii(*out, error);
+    return drop_if_failed(status, out);
+}
+
+cudrv_status source_clean(const void *source, uint64_t size, char **out, cudrv_error *error) {
+    *out = NULL;
+    cudrv_status status = copy_text("source", "CUDA C++", source, size, out, error);
+    if (!*out) return status;
+    ptx_lexer lexer = lexer_over(*out);
+    ptx_token first = lexer_next(&lexer);
+    if (token_is(&first, ".version"))
+        status = fail(error, CUDRV_ERR_INVALID_MODULE,
+                      "the source is PTX, not CUDA C++; give it to cudrv_module_load");
+    return drop_if_failed(status, out);
 }

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    uint32_t line;
+    uint32_t line; /* 0 in a cubin */
     bool readable; /* false: the parameter list uses something unknown, and is incomplete */
     LIST(ptx_param) params;
     ptx_block_bounds bounds;

@@ -1,9 +1,8 @@
 #include "cpu/device/stand_in/images.h"
 
 #include "cpu/device/module.h"
-#include "ptx/clean.h"
-
-#include <stdlib.h>
+#include "ptx/elf.h"
+#include "ptx/image.h"
 
 /* As 10 * major + minor. CUDA 11.0 came with PTX 7.0, and each later release but 12.6 with the
  * next version. */
@@ -25,16 +24,41 @@ static CUresult check_ascii(const char *text, cudrv_error *error) {
     return CUDA_SUCCESS;
 }
 
-static CUresult check_version(const char *text, cudrv_error *error) {
-    ptx_outline outline;
-    cudrv_status status = ptx_outline_read(text, &outline, error);
-    if (status) return cpu_result_for(status);
-    uint32_t version = outline.version, newest = newest_ptx_version();
-    ptx_outline_free(&outline);
+static CUresult check_version(uint32_t version, cudrv_error *error) {
+    uint32_t newest = newest_ptx_version();
     if (version <= newest) return CUDA_SUCCESS;
     fail(error, CUDRV_ERR_UNSUPPORTED, "unsupported .version %u.%u; the newest is %u.%u",
          version / 10, version % 10, newest / 10, newest % 10);
     return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+}
+
+/* The Driver API gives no size. Text may end before a magic number would. */
+static bool has_magic(const void *bytes, uint32_t magic) {
+    return !memchr(bytes, '\0', sizeof magic) && u32_at(bytes) == magic;
+}
+
+static image_target own_target(void) {
+    int major = 0, minor = 0;
+    cpu_cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+    cpu_cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
+    return (image_target){.architecture = (uint32_t)(10 * major + minor)};
+}
+
+static CUresult read_fatbin(const void *bytes, module_image *out, cudrv_error *error) {
+    cudrv_status status = image_read(bytes, fatbin_claimed_size(bytes), own_target(), out, error);
+    if (status == CUDRV_ERR_UNSUPPORTED) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    return status == CUDRV_ERR_INVALID_MODULE ? CUDA_ERROR_INVALID_IMAGE : cpu_result_for(status);
+}
+
+static CUresult read_image(const void *bytes, module_image *out, cudrv_error *error) {
+    if (has_magic(bytes, FATBIN_MAGIC)) return read_fatbin(bytes, out, error);
+    if (has_magic(bytes, ELF_MAGIC)) {
+        fail(error, CUDRV_ERR_UNSUPPORTED, "the CPU cannot run a cubin; ship PTX");
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    }
+    CUresult result = check_ascii(bytes, error);
+    if (result) return result;
+    return cpu_result_for(image_read(bytes, strlen(bytes), own_target(), out, error));
 }
 
 CUresult stand_in_load_ex(CUmodule *module, const void *image, unsigned count,
@@ -45,15 +69,14 @@ CUresult stand_in_load_ex(CUmodule *module, const void *image, unsigned count,
     if (!image) return CUDA_ERROR_INVALID_VALUE;
 
     cudrv_error error;
-    char *text = NULL;
-    result = check_ascii(image, &error);
-    if (!result) result = cpu_result_for(ptx_clean(image, strlen(image), &text, &error));
-    if (!result) result = check_version(text, &error);
+    module_image read = {0};
+    result = read_image(image, &read, &error);
+    if (!result) result = check_version(read.outline.version, &error);
     if (result)
         cpu_write_jit_logs(count, options, values, error.message);
     else
-        result = cpu_cuModuleLoadDataEx(module, text, count, options, values);
-    free(text);
+        result = cpu_cuModuleLoadDataEx(module, read.ptx, count, options, values);
+    image_free(&read);
     return result;
 }
 

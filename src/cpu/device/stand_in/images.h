@@ -1,4 +1,5 @@
-/* Loads a module after refusing what NVIDIA's JIT compiler would, and the CPU's parser not. */
+/* Loads PTX, alone or from a fatbin, after refusing what NVIDIA's JIT compiler would and the
+ * CPU's parser would not. */
 #pragma once
 
 #include "driver/cuda_abi.h"

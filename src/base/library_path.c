@@ -1,0 +1,19 @@
+#include "base/library_path.h"
+
+#include "base/os.h"
+
+#include <string.h>
+
+bool is_bare_name(const char *name) {
+    return !strpbrk(name, "/\\");
+}
+
+bool library_path_from(const char *variable, char path[LIBRARY_PATH_BYTES]) {
+    if (os_getenv(variable, path, LIBRARY_PATH_BYTES - 2) == 0) return false;
+    if (is_bare_name(path)) {
+        memmove(path + 2, path, strlen(path) + 1);
+        path[0] = '.';
+        path[1] = '/';
+    }
+    return true;
+}

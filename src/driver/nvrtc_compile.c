@@ -1,0 +1,157 @@
+#include "driver/nvrtc_compile.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "driver/nvrtc_search.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* ---- Options ------------------------------------------------------------ */
+
+enum { MOST_OWN_OPTIONS = 4 };
+
+/* The caller's options and then ours, so that the caller's folders are searched first. */
+typedef struct {
+    char architecture[32];
+    char headers[LIBRARY_PATH_BYTES + 8], cccl_headers[LIBRARY_PATH_BYTES + 8];
+    int count;
+    const char *items[];
+} option_list;
+
+/* Whether an option is in the list under either of its names, with or without a value. */
+static bool has_option(const option_list *list, const char *short_name, const char *long_name) {
+    for (int i = 0; i < list->count; i++) {
+        const char *option = list->items[i] + strspn(list->items[i], " ");
+        const char *name = strncmp(option, "--", 2) == 0 ? long_name : short_name;
+        size_t length = strcspn(option, "= ");
+        if (length == strlen(name) && memcmp(option, name, length) == 0) return true;
+    }
+    return false;
+}
+
+/* PTX for an older architecture compiles for any later one. */
+static cudrv_status add_architecture(option_list *list, const nvrtc_library *nvrtc, uint32_t device,
+                                     cudrv_error *error) {
+    if (has_option(list, "-arch", "--gpu-architecture")) return CUDRV_OK;
+    int index = nvrtc->architecture_count - 1;
+    while (index >= 0 && (uint32_t)nvrtc->architectures[index] > device) index--;
+    if (index < 0)
+        return fail(error, CUDRV_ERR_UNSUPPORTED,
+                    "the device is an sm_%u, and NVRTC %d.%d, at %s, compiles for sm_%d and later; "
+                    "set CUDRV_NVRTC_PATH to an older NVRTC",
+                    device, nvrtc->major, nvrtc->minor, nvrtc->file, nvrtc->architectures[0]);
+    snprintf(list->architecture, sizeof list->architecture, "-arch=compute_%d",
+             nvrtc->architectures[index]);
+    list->items[list->count++] = list->architecture;
+    return CUDRV_OK;
+}
+
+/* The compiler of PTX can only pass on the source lines that NVRTC has marked. */
+static void add_debugging(option_list *list, uint32_t jit_flags) {
+    if (has_option(list, "-G", "--device-debug")) return;
+    if (jit_flags & CUDRV_JIT_DEBUG_INFO)
+        list->items[list->count++] = "-G";
+    else if ((jit_flags & CUDRV_JIT_LINE_INFO) &&
+             !has_option(list, "-lineinfo", "--generate-line-info"))
+        list->items[list->count++] = "-lineinfo";
+}
+
+/* From CUDA 13, the C++ libraries such as <cuda/std/...> have a folder of their own. */
+static void add_headers(option_list *list, const char *folder) {
+    if (!folder[0]) return;
+    snprintf(list->headers, sizeof list->headers, "-I%s", folder);
+    snprintf(list->cccl_headers, sizeof list->cccl_headers, "-I%s/cccl", folder);
+    list->items[list->count++] = list->headers;
+    list->items[list->count++] = list->cccl_headers;
+}
+
+static option_list *copy_options(const cudrv_compile_options *options) {
+    size_t count = (size_t)options->option_count;
+    option_list *list = calloc(1, sizeof *list + (count + MOST_OWN_OPTIONS) * sizeof(char *));
+    for (size_t i = 0; list && i < count; i++) list->items[list->count++] = options->options[i];
+    return list;
+}
+
+/* ---- Results ------------------------------------------------------------ */
+
+static nvrtcResult fetch_text(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t *),
+                              nvrtcResult (*get_text)(nvrtcProgram, char *), char **out) {
+    size_t size = 0;
+    nvrtcResult result = get_size(program, &size);
+    if (result != NVRTC_SUCCESS) return result;
+    *out = calloc(size + 1, 1);
+    if (!*out) return NVRTC_ERROR_OUT_OF_MEMORY;
+    return size != 0 ? get_text(program, *out) : NVRTC_SUCCESS;
+}
+
+/* A message is short, so it leaves out the warnings that come before the first error. */
+static const char *from_first_error(const char *log) {
+    const char *line = strstr(log, " error: ");
+    if (!line) return log;
+    while (line > log && line[-1] != '\n') line--;
+    return line;
+}
+
+static cudrv_status refuse(const nvrtc_library *nvrtc, nvrtcResult result, const char *log,
+                           cudrv_error *error) {
+    cudrv_status status = result == NVRTC_ERROR_COMPILATION      ? CUDRV_ERR_INVALID_MODULE
+                          : result == NVRTC_ERROR_INVALID_OPTION ? CUDRV_ERR_INVALID_ARGUMENT
+                          : result == NVRTC_ERROR_OUT_OF_MEMORY  ? CUDRV_ERR_OUT_OF_MEMORY
+                          : result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE ? CUDRV_ERR_UNSUPPORTED
+                                                                            : CUDRV_ERR_DRIVER;
+    if (result == NVRTC_ERROR_COMPILATION)
+        fail(error, status, "the source does not compile");
+    else
+        fail(error, status, "NVRTC %d.%d, at %s, reports %s", nvrtc->major, nvrtc->minor,
+             nvrtc->file, nvrtc->nvrtcGetErrorString(result));
+    if (!log || !log[0]) return status;
+    if (!nvrtc->headers[0] && strstr(log, "open source file"))
+        error_add(error, " (the toolkit's headers are not beside %s; name their folder with -I)",
+                  nvrtc->file);
+    const char *words = from_first_error(log);
+    size_t length = strlen(words);
+    while (length > 0 && words[length - 1] == '\n') length--;
+    error_add(error, ": %.*s", (int)MIN(length, sizeof error->message), words);
+    return status;
+}
+
+/* ---- Compiling ---------------------------------------------------------- */
+
+static cudrv_status run(const nvrtc_library *nvrtc, const char *source, const char *name,
+                        const option_list *list, nvrtc_output *out, cudrv_error *error) {
+    nvrtcProgram program;
+    nvrtcResult result = nvrtc->nvrtcCreateProgram(&program, source, name, 0, NULL, NULL);
+    if (result != NVRTC_SUCCESS) return refuse(nvrtc, result, NULL, error);
+    result = nvrtc->nvrtcCompileProgram(program, list->count, list->items);
+    nvrtcResult logged =
+        fetch_text(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &out->log);
+    if (result == NVRTC_SUCCESS) result = logged;
+    if (result == NVRTC_SUCCESS)
+        result = fetch_text(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, &out->ptx);
+    nvrtc->nvrtcDestroyProgram(&program);
+    if (result != NVRTC_SUCCESS) return refuse(nvrtc, result, out->log, error);
+    if (out->ptx[0]) return CUDRV_OK;
+    return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+                "NVRTC made no PTX; leave out options that ask for other output, such as -dlto");
+}
+
+cudrv_status nvrtc_compile(const char *source, const cudrv_compile_options *options,
+                           uint32_t architecture, nvrtc_output *out, cudrv_error *error) {
+    *out = (nvrtc_output){0};
+    const nvrtc_library *nvrtc = nvrtc_find(error);
+    if (!nvrtc) return CUDRV_ERR_UNSUPPORTED;
+    option_list *list = copy_options(options);
+    if (!list) return fail(error, CUDRV_ERR_OUT_OF_MEMORY, "out of host memory for the options");
+    cudrv_status status = add_architecture(list, nvrtc, architecture, error);
+    add_debugging(list, options->jit.flags);
+    add_headers(list, nvrtc->headers);
+    const char *name = options->name && options->name[0] ? options->name : "source.cu";
+    if (status == CUDRV_OK) {
+        log_line("compiling %s with %s", name,
+                 list->architecture[0] ? list->architecture : "the caller's architecture");
+        status = run(nvrtc, source, name, list, out, error);
+    }
+    free(list);
+    return status;
+}
