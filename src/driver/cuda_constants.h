@@ -32,6 +32,7 @@
     X(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, 302, ERR_INVALID_MODULE, "the module needs a symbol that it does not define") \
     X(CUDA_ERROR_OPERATING_SYSTEM, 304, ERR_DRIVER, "a call to the operating system failed") \
     X(CUDA_ERROR_INVALID_HANDLE, 400, ERR_DRIVER, "the driver knows no such object") \
+    X(CUDA_ERROR_ILLEGAL_STATE, 401, ERR_INVALID_STATE, "the object is not in a state for this") \
     X(CUDA_ERROR_NOT_FOUND, 500, ERR_NOT_FOUND, "the driver knows no such name") \
     X(CUDA_ERROR_NOT_READY, 600, ERR_DRIVER, "the work has not finished") \
     X(CUDA_ERROR_ILLEGAL_ADDRESS, 700, ERR_KERNEL_FAULT, "a kernel used an illegal address") \
@@ -45,6 +46,7 @@
     X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717, ERR_KERNEL_FAULT, "a kernel used an address of the wrong state space") \
     X(CUDA_ERROR_INVALID_PC, 718, ERR_KERNEL_FAULT, "a kernel jumped to an invalid address") \
     X(CUDA_ERROR_LAUNCH_FAILED, 719, ERR_KERNEL_FAULT, "a kernel trapped or raised an exception") \
+    X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720, ERR_INVALID_ARGUMENT, "a cooperative grid has more blocks than the device can run at once") \
     X(CUDA_ERROR_TENSOR_MEMORY_LEAK, 721, ERR_KERNEL_FAULT, "a kernel ended without freeing its tensor memory") \
     X(CUDA_ERROR_NOT_PERMITTED, 800, ERR_DRIVER, "the operation is not permitted") \
     X(CUDA_ERROR_NOT_SUPPORTED, 801, ERR_UNSUPPORTED, "the device does not support this") \
@@ -52,6 +54,15 @@
     X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803, ERR_NO_DRIVER, "version mismatch between the driver library and the kernel module") \
     X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804, ERR_NO_DRIVER, "the host's driver is too old for this library, and the GPU does not support forward compatibility") \
     X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810, ERR_KERNEL_FAULT, "the MPS server ended this client") \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, ERR_INVALID_STATE, "a capture is in progress, and does not permit this") \
+    X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901, ERR_INVALID_STATE, "an earlier error has spoilt the capture") \
+    X(CUDA_ERROR_STREAM_CAPTURE_MERGE, 902, ERR_INVALID_STATE, "two captures would be merged") \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, 903, ERR_INVALID_STATE, "the capture did not begin in this stream") \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, 904, ERR_INVALID_STATE, "a stream that was forked in the capture has not joined it again") \
+    X(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, 905, ERR_INVALID_STATE, "captured work would depend on work outside its capture") \
+    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906, ERR_INVALID_STATE, "the default stream would depend on a stream that is capturing") \
+    X(CUDA_ERROR_CAPTURED_EVENT, 907, ERR_INVALID_STATE, "the event was last recorded in a capture") \
+    X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908, ERR_INVALID_STATE, "the capture must end in the thread that began it") \
     X(CUDA_ERROR_EXTERNAL_DEVICE, 911, ERR_KERNEL_FAULT, "a device outside CUDA reported an error") \
     X(CUDA_ERROR_UNKNOWN, 999, ERR_DRIVER, "the driver reports an unknown internal error")
 
@@ -70,7 +81,11 @@
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+    X(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 83) \
+    X(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 89) \
+    X(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95) \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115) \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0) \
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1) \
     X(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, 2) \
@@ -86,8 +101,23 @@
     X(CU_JIT_GENERATE_DEBUG_INFO, 11) \
     X(CU_JIT_LOG_VERBOSE, 12) \
     X(CU_JIT_GENERATE_LINE_INFO, 13) \
+    X(CU_MEMHOSTALLOC_PORTABLE, 1) \
+    X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
+    X(CU_MEM_ATTACH_GLOBAL, 1) \
+    X(CU_MEMORYTYPE_HOST, 1) \
+    X(CU_MEMORYTYPE_DEVICE, 2) \
+    X(CU_MEMORYTYPE_UNIFIED, 4) \
+    X(CU_MEM_ALLOCATION_TYPE_PINNED, 1) \
+    X(CU_MEM_LOCATION_TYPE_DEVICE, 1) \
+    X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4) \
     X(CU_STREAM_DEFAULT, 0) \
     X(CU_STREAM_NON_BLOCKING, 1) \
+    X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0) \
+    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1) \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
+    X(CU_STREAM_CAPTURE_STATUS_NONE, 0) \
+    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1) \
+    X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2) \
     X(CU_EVENT_DEFAULT, 0) \
     X(CU_EVENT_BLOCKING_SYNC, 1) \
     X(CU_EVENT_DISABLE_TIMING, 2)

@@ -45,5 +45,39 @@
     X(REQUIRED, cuEventRecord, , 2000, (CUevent event, CUstream stream)) \
     X(REQUIRED, cuEventQuery, , 2000, (CUevent event)) \
     X(REQUIRED, cuEventSynchronize, , 2000, (CUevent event)) \
-    X(REQUIRED, cuEventDestroy, _v2, 4000, (CUevent event))
+    X(REQUIRED, cuEventDestroy, _v2, 4000, (CUevent event)) \
+    X(OPTIONAL, cuCtxGetStreamPriorityRange, , 5050, (int *least, int *greatest)) \
+    X(OPTIONAL, cuStreamCreateWithPriority, , 5050, (CUstream *stream, unsigned flags, int priority)) \
+    X(OPTIONAL, cuStreamGetPriority, , 5050, (CUstream stream, int *priority)) \
+    X(OPTIONAL, cuStreamGetCtx, , 9020, (CUstream stream, CUcontext *context)) \
+    X(OPTIONAL, cuStreamWaitEvent, , 3020, (CUstream stream, CUevent event, unsigned flags)) \
+    X(OPTIONAL, cuEventElapsedTime, , 2000, (float *milliseconds, CUevent start, CUevent end)) \
+    X(OPTIONAL, cuMemHostAlloc, , 2020, (void **host, size_t size, unsigned flags)) \
+    X(OPTIONAL, cuMemHostGetDevicePointer, _v2, 3020, (CUdeviceptr *address, void *host, unsigned flags)) \
+    X(OPTIONAL, cuMemFreeHost, , 2000, (void *host)) \
+    X(OPTIONAL, cuMemAllocManaged, , 6000, (CUdeviceptr *address, size_t size, unsigned flags)) \
+    X(OPTIONAL, cuMemGetAddressRange, _v2, 3020, (CUdeviceptr *base, size_t *size, CUdeviceptr address)) \
+    X(OPTIONAL, cuMemcpyAsync, , 4000, (CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream)) \
+    X(OPTIONAL, cuMemcpyPeerAsync, , 4000, (CUdeviceptr target, CUcontext target_context, CUdeviceptr source, CUcontext source_context, size_t size, CUstream stream)) \
+    X(OPTIONAL, cuMemcpy2DAsync, _v2, 3020, (const CUDA_MEMCPY2D *copy, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD8Async, , 3020, (CUdeviceptr target, unsigned char value, size_t count, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD16Async, , 3020, (CUdeviceptr target, unsigned short value, size_t count, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD32Async, , 3020, (CUdeviceptr target, unsigned value, size_t count, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD2D32Async, , 3020, (CUdeviceptr target, size_t pitch, unsigned value, size_t width, size_t height, CUstream stream)) \
+    X(OPTIONAL, cuMemPoolCreate, , 11020, (CUmemoryPool *pool, const CUmemPoolProps *properties)) \
+    X(OPTIONAL, cuMemPoolSetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value)) \
+    X(OPTIONAL, cuMemPoolTrimTo, , 11020, (CUmemoryPool pool, size_t kept_bytes)) \
+    X(OPTIONAL, cuMemPoolDestroy, , 11020, (CUmemoryPool pool)) \
+    X(OPTIONAL, cuMemAllocFromPoolAsync, , 11020, (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)) \
+    X(OPTIONAL, cuMemFreeAsync, , 11020, (CUdeviceptr address, CUstream stream)) \
+    X(OPTIONAL, cuStreamBeginCapture, _v2, 10010, (CUstream stream, CUstreamCaptureMode mode)) \
+    X(OPTIONAL, cuStreamEndCapture, , 10000, (CUstream stream, CUgraph *graph)) \
+    X(OPTIONAL, cuStreamIsCapturing, , 10000, (CUstream stream, CUstreamCaptureStatus *status)) \
+    X(OPTIONAL, cuGraphInstantiateWithFlags, , 11040, (CUgraphExec *executable, CUgraph graph, unsigned long long flags)) \
+    X(OPTIONAL, cuGraphLaunch, , 10000, (CUgraphExec executable, CUstream stream)) \
+    X(OPTIONAL, cuGraphDestroy, , 10000, (CUgraph graph)) \
+    X(OPTIONAL, cuGraphExecDestroy, , 10000, (CUgraphExec executable)) \
+    X(OPTIONAL, cuOccupancyMaxActiveBlocksPerMultiprocessor, , 6050, (int *blocks, CUfunction function, int block_threads, size_t shared_bytes)) \
+    X(OPTIONAL, cuOccupancyMaxPotentialBlockSize, , 6050, (int *blocks, int *block_threads, CUfunction function, CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes, int most_threads)) \
+    X(OPTIONAL, cuLaunchCooperativeKernel, , 9000, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params))
 /* clang-format on */

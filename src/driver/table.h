@@ -29,6 +29,10 @@ typedef struct {
     void (*explain_launch)(CUfunction kernel, const uint32_t block[3], text_buffer *out);
     /* Adds why cuInit or context_create refuses the environment's settings. */
     void (*explain_settings)(text_buffer *out);
+    /* Has a function stand for a kernel in later launches; NULL goes back to the PTX. While one
+     * is set, cuModuleGetFunction accepts a kernel that the CPU cannot run. */
+    CUresult (*set_host_kernel)(CUmodule module, const char *name, cudrv_host_kernel function,
+                                void *user);
     /* What runs kernels, such as "interpreter". */
     const char *(*engine_name)(void);
 } driver_extras;

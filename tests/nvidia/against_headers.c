@@ -8,6 +8,10 @@
 
 #include <cudrv.h>
 
+/* CUDA 12.8 added a _v2 of the same type, which older drivers lack. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+
 /* Each row has the type of the function's ABI version, and of cuda.h's declaration. */
 #define X(need, name, suffix, abi, parameters)                                                     \
     TYPE_IS(PFN_##name##_v##abi, CUresult(*) parameters);                                          \

@@ -2,6 +2,8 @@
  * so that the two agree in size, sign and pointee. */
 #pragma once
 
+#include <stddef.h>
+
 #define TYPE_IS(name, type)                                                                        \
     _Static_assert(__builtin_types_compatible_p(name, type), #name " is not " #type)
 
@@ -16,3 +18,35 @@ TYPE_IS(CUresult, unsigned);
 TYPE_IS(CUdevice_attribute, unsigned);
 TYPE_IS(CUfunction_attribute, unsigned);
 TYPE_IS(CUjit_option, unsigned);
+TYPE_IS(CUgraph, struct CUgraph_st *);
+TYPE_IS(CUgraphExec, struct CUgraphExec_st *);
+TYPE_IS(CUmemoryPool, struct CUmemPoolHandle_st *);
+TYPE_IS(CUoccupancyB2DSize, size_t (*)(int));
+TYPE_IS(CUmemorytype, unsigned);
+TYPE_IS(CUmemPool_attribute, unsigned);
+TYPE_IS(CUstreamCaptureMode, unsigned);
+TYPE_IS(CUstreamCaptureStatus, unsigned);
+
+#define LIES_AT(type, field, offset) _Static_assert(offsetof(type, field) == (offset), #field)
+
+_Static_assert(sizeof(CUDA_MEMCPY2D) == 128 && sizeof(CUmemPoolProps) == 88, "a struct's size");
+LIES_AT(CUDA_MEMCPY2D, srcXInBytes, 0);
+LIES_AT(CUDA_MEMCPY2D, srcY, 8);
+LIES_AT(CUDA_MEMCPY2D, srcMemoryType, 16);
+LIES_AT(CUDA_MEMCPY2D, srcHost, 24);
+LIES_AT(CUDA_MEMCPY2D, srcDevice, 32);
+LIES_AT(CUDA_MEMCPY2D, srcArray, 40);
+LIES_AT(CUDA_MEMCPY2D, srcPitch, 48);
+LIES_AT(CUDA_MEMCPY2D, dstXInBytes, 56);
+LIES_AT(CUDA_MEMCPY2D, dstY, 64);
+LIES_AT(CUDA_MEMCPY2D, dstMemoryType, 72);
+LIES_AT(CUDA_MEMCPY2D, dstHost, 80);
+LIES_AT(CUDA_MEMCPY2D, dstDevice, 88);
+LIES_AT(CUDA_MEMCPY2D, dstArray, 96);
+LIES_AT(CUDA_MEMCPY2D, dstPitch, 104);
+LIES_AT(CUDA_MEMCPY2D, WidthInBytes, 112);
+LIES_AT(CUDA_MEMCPY2D, Height, 120);
+LIES_AT(CUmemPoolProps, allocType, 0);
+LIES_AT(CUmemPoolProps, location.type, 8);
+LIES_AT(CUmemPoolProps, location.id, 12);
+LIES_AT(CUmemPoolProps, maxSize, 24);
