@@ -24,11 +24,16 @@ bool address_index_add(address_index *index, allocation *item) {
         index->entries = entries;
         index->capacity = capacity;
     }
-    /* Another thread may have reserved a later address and got here first. */
-    size_t place = index->count++;
-    for (; place > 0 && index->entries[place - 1].address > item->region.address; place--)
-        index->entries[place] = index->entries[place - 1];
-    index->entries[place] = (index_entry){item->region.address, item};
+    /* A host address may be used again. The entries within its range can then only be holes. */
+    uint64_t start = item->region.address;
+    size_t place = entries_up_to(index, start - 1);
+    size_t after = entries_up_to(index, start + MAX(item->region.size, 1) - 1);
+    size_t later = index->count - after;
+    if (after != place + 1)
+        memmove(&index->entries[place + 1], &index->entries[after], later * sizeof(index_entry));
+    index->entries[place] = (index_entry){start, item};
+    index->holes -= after - place;
+    index->count = place + 1 + later;
     return true;
 }
 
@@ -49,6 +54,6 @@ allocation *address_index_find(const address_index *index, uint64_t address) {
 }
 
 void address_index_destroy(address_index *index) {
-    for (size_t i = 0; i < index->count; i++) allocation_destroy(index->entries[i].item);
+    for (size_t i = 0; i < index->count; i++) allocation_release(index->entries[i].item);
     free(index->entries);
 }

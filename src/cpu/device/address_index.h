@@ -1,4 +1,4 @@
-/* Finds allocations by address. As addresses only rise, a sorted array grows at its end; a
+/* Finds allocations by address. As device addresses only rise, a sorted array grows at its end; a
  * removal leaves a hole, and holes are closed once they are half of it. Zeroed, it is empty. */
 #pragma once
 
@@ -21,5 +21,5 @@ void address_index_remove(address_index *index, const allocation *item);
 /* The allocation that holds the address or, if it is empty, starts there. Else NULL. */
 allocation *address_index_find(const address_index *index, uint64_t address);
 
-/* Destroys the allocations too. */
+/* Releases the allocations too. */
 void address_index_destroy(address_index *index);

@@ -34,20 +34,30 @@ allocation *allocation_create(allocation_kind kind, uint64_t size) {
     }
     uint8_t *storage = (uint8_t *)(self + 1);
     storage += -(uintptr_t)storage % ALLOCATION_ALIGNMENT;
-    *self = (allocation){
-        .region = {.size = size, .host = storage}, .kind = kind, .footprint = footprint};
+    *self = (allocation){.references = 1,
+                         .region = {.size = size, .host = storage},
+                         .kind = kind,
+                         .footprint = footprint};
     os_prefer_large_pages(storage, (size_t)size);
     return self;
 }
 
 allocation *allocation_create_bare(allocation_kind kind) {
     allocation *self = malloc(sizeof *self);
-    if (self) *self = (allocation){.kind = kind};
+    if (self) *self = (allocation){.references = 1, .kind = kind};
     return self;
 }
 
-void allocation_destroy(allocation *self) {
-    if (!self) return;
-    atomic_fetch_sub(&bytes_in_use, self->footprint);
-    free(self);
+allocation *allocation_hold(allocation *self) {
+    atomic_fetch_add(&self->references, 1);
+    return self;
+}
+
+void allocation_release(allocation *self) {
+    while (self && atomic_fetch_sub(&self->references, 1) == 1) {
+        allocation *block = self->block;
+        atomic_fetch_sub(&bytes_in_use, self->footprint);
+        free(self);
+        self = block;
+    }
 }

@@ -6,10 +6,19 @@
 
 enum { ALLOCATION_ALIGNMENT = 256, TRACKED_FINDERS = 3 };
 
-typedef enum { ALLOCATION_BUFFER, ALLOCATION_VARIABLE, ALLOCATION_KERNEL_MALLOC } allocation_kind;
+typedef enum {
+    ALLOCATION_BUFFER,
+    ALLOCATION_VARIABLE,
+    ALLOCATION_KERNEL_MALLOC,
+    ALLOCATION_PINNED, /* this and the next lie at their host address */
+    ALLOCATION_MANAGED
+} allocation_kind;
 
-typedef struct {
-    chain_link link; /* once it is freed, while it is still in use */
+typedef struct allocation {
+    chain_link link; /* once it is freed, while it is still in use or a pool keeps it */
+    atomic_uint references;
+    atomic_bool is_claimed; /* by a free, which may still be queued */
+    atomic_bool is_unmapped;
     memory_region region;
     allocation_kind kind;
     const char *name;   /* a variable's */
@@ -19,6 +28,11 @@ typedef struct {
      * any user up to `crowded_until` may have. */
     uint64_t finders[TRACKED_FINDERS];
     uint64_t crowded_until;
+
+    /* See pool.h. A pooled buffer has the first, and its block the other two. */
+    struct allocation *block;
+    uint64_t pool;
+    const void *freed_on;
 } allocation;
 
 /* An allocation that has storage but no address yet. A variable's is zeroed. Returns NULL where
@@ -26,6 +40,9 @@ typedef struct {
 allocation *allocation_create(allocation_kind kind, uint64_t size);
 /* One whose storage is kept elsewhere. */
 allocation *allocation_create_bare(allocation_kind kind);
-void allocation_destroy(allocation *self);
+
+/* A new allocation is held once. */
+allocation *allocation_hold(allocation *self);
+void allocation_release(allocation *self);
 
 uint64_t allocation_bytes_in_use(void);

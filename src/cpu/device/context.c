@@ -1,6 +1,11 @@
 #include "cpu/device/context.h"
 
+#include "cpu/device/capture.h"
+#include "cpu/device/event.h"
+#include "cpu/device/graph.h"
 #include "cpu/device/module.h"
+#include "cpu/device/pool.h"
+#include "cpu/device/stream.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +18,7 @@ void cpu_raise_fault(CUcontext context, CUresult fault, const char *report) {
         snprintf(context->fault_report, sizeof context->fault_report, "%s", report);
         atomic_store(&context->fault, fault);
         atomic_store(&context->stop, true);
+        cpu_end_foreign_waits(context);
     }
     os_mutex_unlock(&context->lock);
 }
@@ -62,7 +68,7 @@ CUresult cpu_context_open(CUcontext context) {
     context->fork_generation = os_fork_generation();
     os_mutex_init(&context->lock);
     memory_map_init(&context->memory);
-    scheduler_init(&context->streams, cpu_personality.unkind);
+    scheduler_init(&context->streams, context, cpu_personality.unkind);
     worker_pool_init(&context->workers, worker_count, raise_kernel_fault, context);
     atomic_store(&context->active, true);
     return CUDA_SUCCESS;
@@ -71,11 +77,16 @@ CUresult cpu_context_open(CUcontext context) {
 void cpu_context_close(CUcontext context) {
     atomic_store(&context->active, false);
     cpu_context_cancel(context);
+    capture_drop_all(context);
     scheduler_destroy(&context->streams);
     worker_pool_destroy(&context->workers);
     void *item;
+    while ((item = chain_take(&context->executables))) cpu_executable_free(item);
+    while ((item = chain_take(&context->graphs))) cpu_graph_release(item);
     while ((item = chain_take(&context->modules))) cpu_module_release(item);
-    while ((item = chain_take(&context->events))) free(item);
+    while ((item = chain_take(&context->events))) cpu_event_free(item);
+    while ((item = chain_take(&context->pools))) cpu_pool_free(item);
+    while ((item = chain_take(&context->per_thread_streams))) free(item);
     memory_map_destroy(&context->memory);
     os_mutex_destroy(&context->lock);
 }
@@ -98,6 +109,18 @@ void cpu_context_destroy(CUcontext context) {
     free(context);
 }
 
+void cpu_context_adopt(CUcontext context, chain *objects, chain_link *object) {
+    os_mutex_lock(&context->lock);
+    chain_append(objects, object);
+    os_mutex_unlock(&context->lock);
+}
+
+void cpu_context_disown(CUcontext context, chain *objects, chain_link *object) {
+    os_mutex_lock(&context->lock);
+    chain_remove(objects, object);
+    os_mutex_unlock(&context->lock);
+}
+
 /* ---- The current context ------------------------------------------------ */
 
 enum { MAX_CONTEXT_DEPTH = 32 };
@@ -106,6 +129,13 @@ static _Thread_local struct {
     CUcontext contexts[MAX_CONTEXT_DEPTH];
     uint32_t depth;
 } stack;
+
+uint64_t cpu_thread_number(void) {
+    static _Atomic uint64_t threads_seen;
+    static _Thread_local uint64_t number;
+    if (number == 0) number = atomic_fetch_add(&threads_seen, 1) + 1;
+    return number;
+}
 
 static CUcontext top_of_stack(void) {
     return stack.depth ? stack.contexts[stack.depth - 1] : NULL;

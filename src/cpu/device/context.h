@@ -15,9 +15,13 @@ struct CUctx_st {
     _Atomic CUresult fault;
     atomic_bool stop;
 
-    os_mutex lock; /* for the next three, and the events' contents */
+    _Atomic uint64_t launches_begun;
+    atomic_uint capture_count;
+
+    os_mutex lock; /* for the rest of this group, and what the events, captures and pools hold */
     char fault_report[sizeof(cudrv_error)];
-    chain modules, events;
+    chain modules, events, captures, graphs, executables, pools;
+    chain per_thread_streams, foreign_waits;
 
     memory_map memory;
     scheduler streams;
@@ -43,8 +47,9 @@ static inline CUresult cpu_fault(CUcontext context) {
 /* Does nothing if the context has a fault already. */
 void cpu_raise_fault(CUcontext context, CUresult fault, const char *report);
 
-/* Checks a stream's handle against the context, and turns 0 into the legacy stream. */
-CUresult cpu_resolve_stream(CUcontext context, CUstream *stream);
+/* Adds an object to one of the context's chains, so that it goes with the context; and back. */
+void cpu_context_adopt(CUcontext context, chain *objects, chain_link *object);
+void cpu_context_disown(CUcontext context, chain *objects, chain_link *object);
 
-/* What a query of a stream or an event gives: the fault, or else whether the work is done. */
-CUresult cpu_poll(CUcontext context, milestone point);
+/* A number, above 0, that no other thread has had. */
+uint64_t cpu_thread_number(void);

@@ -50,6 +50,13 @@ CUresult cpu_worker_count(uint32_t *out) {
     return CUDA_SUCCESS;
 }
 
+/* Each is a thread, and more threads than processors make a grid's barrier slow. So there are
+ * just enough for the grids that programs commonly ask for without looking at the device. */
+uint32_t cpu_blocks_per_worker(uint32_t worker_count) {
+    enum { COMMON_GRID = 32 };
+    return (COMMON_GRID + worker_count - 1) / worker_count;
+}
+
 void cpu_explain_settings(text_buffer *out) {
     uint32_t count;
     read_thread_setting(&count, out);
@@ -163,6 +170,10 @@ static int fixed_attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return WARP_SIZE;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 8;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return 9;
+    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
+    case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+    case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH:
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 1;
     default: return 0;
     }
 }

@@ -10,6 +10,7 @@ enum {
     CPU_MAX_BLOCK_Z = 64,
     CPU_MAX_GRID_X = INT32_MAX,
     CPU_MAX_GRID_YZ = 65535,
+    CPU_MAX_PITCH = INT32_MAX,
     CPU_SHARED_BYTES = 48 << 10, /* of a block, unless its kernel opts in to more */
     CPU_OPT_IN_SHARED_BYTES = 227 << 10
 };
@@ -34,6 +35,9 @@ uint64_t cpu_total_memory(void);
 
 /* CUDRV_CPU_THREADS as it stands now, or its default. */
 CUresult cpu_worker_count(uint32_t *out);
+
+/* How many blocks of a cooperative grid may be resident on each worker. */
+uint32_t cpu_blocks_per_worker(uint32_t worker_count);
 
 /* Reads an environment variable that must be a whole number in a range, and leaves *value
  * alone if it is unset. For any other text, returns false and adds what is wrong. */

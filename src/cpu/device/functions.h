@@ -16,3 +16,5 @@ void cpu_explain_fault(CUcontext context, text_buffer *out);
 void cpu_explain_kernel(CUmodule module, const char *name, text_buffer *out);
 void cpu_explain_launch(CUfunction kernel, const uint32_t block[3], text_buffer *out);
 void cpu_explain_settings(text_buffer *out);
+CUresult cpu_set_host_kernel(CUmodule module, const char *name, cudrv_host_kernel function,
+                             void *user);

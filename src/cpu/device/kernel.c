@@ -16,11 +16,13 @@ static uint32_t threads_within(const uint32_t extents[3]) {
 static CUresult create_kernel(CUmodule module, const ptx_function *ptx, CUfunction *out) {
     kernel_needs needs;
     cudrv_status status = inspect_kernel(&module->placed, ptx, &needs, NULL);
-    if (status) return cpu_result_for(status);
+    if (status == CUDRV_ERR_OUT_OF_MEMORY) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (status) needs = (kernel_needs){0};
     CUfunction kernel = calloc(1, sizeof *kernel + ptx->param_count * sizeof(uint32_t));
     if (!kernel) return CUDA_ERROR_OUT_OF_MEMORY;
     kernel->module = module;
     kernel->ptx = ptx;
+    kernel->refusal = cpu_result_for(status);
     kernel->needs = needs;
     kernel->max_threads =
         threads_within(ptx->bounds.required[0] ? ptx->bounds.required : ptx->bounds.maximum);
@@ -48,20 +50,43 @@ static CUfunction settle_kernel(CUmodule module, const ptx_function *ptx, CUfunc
     return kernel;
 }
 
+static CUresult find_kernel(CUmodule module, const char *name, CUfunction *out) {
+    const ptx_function *ptx = ptx_find_kernel(module->ptx, name);
+    if (!ptx) return CUDA_ERROR_NOT_FOUND;
+    *out = settle_kernel(module, ptx, NULL);
+    if (*out) return CUDA_SUCCESS;
+    CUresult result = create_kernel(module, ptx, out);
+    if (!result) *out = settle_kernel(module, ptx, *out);
+    return result;
+}
+
 CUresult cpu_cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     CUresult result = cpu_module_check(module);
     if (result) return result;
     if (!function || !name) return CUDA_ERROR_INVALID_VALUE;
-    const ptx_function *ptx = ptx_find_kernel(module->ptx, name);
-    if (!ptx) return CUDA_ERROR_NOT_FOUND;
-    CUfunction kernel = settle_kernel(module, ptx, NULL);
-    if (!kernel) {
-        result = create_kernel(module, ptx, &kernel);
-        if (result) return result;
-        kernel = settle_kernel(module, ptx, kernel);
-    }
-    *function = kernel;
+    CUfunction kernel;
+    result = find_kernel(module, name, &kernel);
+    if (!result && !cpu_host_binding(kernel).function) result = kernel->refusal;
+    if (!result) *function = kernel;
+    return result;
+}
+
+CUresult cpu_set_host_kernel(CUmodule module, const char *name, cudrv_host_kernel function,
+                             void *user) {
+    CUfunction kernel;
+    CUresult result = find_kernel(module, name, &kernel);
+    if (result) return result;
+    os_mutex_lock(&module->lock);
+    kernel->host = (host_binding){function, user};
+    os_mutex_unlock(&module->lock);
     return CUDA_SUCCESS;
+}
+
+host_binding cpu_host_binding(CUfunction kernel) {
+    os_mutex_lock(&kernel->module->lock);
+    host_binding bound = kernel->host;
+    os_mutex_unlock(&kernel->module->lock);
+    return bound;
 }
 
 /* Looks at the kernel again, which costs less than keeping every refusal's text. */

@@ -1,4 +1,4 @@
-/* A kernel that the CPU can run, and its programs for the block shapes last used. */
+/* A kernel, and its programs for the block shapes last used. */
 #pragma once
 
 #include "cpu/device/module.h"
@@ -14,6 +14,8 @@ typedef struct {
 struct CUfunc_st {
     CUmodule module;
     const ptx_function *ptx;
+    CUresult refusal;  /* why its PTX cannot run, if that is so */
+    host_binding host; /* under the module's lock */
     kernel_needs needs;
     uint32_t max_threads;
     atomic_uint max_dynamic_shared_bytes;
@@ -25,6 +27,11 @@ struct CUfunc_st {
 /* As cpu_module_check. */
 CUresult cpu_kernel_check(CUfunction kernel);
 void cpu_kernel_destroy(CUfunction kernel);
+
+host_binding cpu_host_binding(CUfunction kernel);
+
+/* How many blocks of a cooperative launch each multiprocessor can have. */
+uint32_t cpu_resident_blocks(CUfunction kernel, host_binding bound);
 
 /* Finds or compiles the program for a block shape. The caller releases it. */
 CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_program **out);

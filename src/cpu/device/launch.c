@@ -1,15 +1,81 @@
 #include "base/numbers.h"
+#include "cpu/device/addresses.h"
 #include "cpu/device/kernel.h"
+#include "cpu/device/stream.h"
 
-#include <stdlib.h>
+/* Cooperative groups keep a size, which they never read, and then the barrier's counter. */
+enum { GRID_WORKSPACE_BYTES = 8 };
+
+typedef struct {
+    uint32_t grid[3], block[3];
+    uint32_t shared_bytes;
+    void *const *params;
+    bool is_cooperative;
+} launch_request;
 
 typedef struct {
     operation base;
     CUmodule module;
-    shaped_program *program;
+    shaped_program *program; /* NULL for a host kernel */
+    host_call host;
     kernel_launch launch;
-    uint64_t params[]; /* bytes, in words for their alignment */
+    bool is_cooperative;
+    uint64_t params[]; /* bytes, in words for their alignment; then a host kernel's pointers */
 } queued_launch;
+
+/* ---- Running ------------------------------------------------------------ */
+
+/* A limit too far off for the clock is none. */
+static uint64_t deadline_after(uint64_t milliseconds) {
+    if (milliseconds == 0) return 0;
+    uint64_t now = os_now_ns();
+    return milliseconds < (UINT64_MAX - now) / 1000000 ? now + milliseconds * 1000000 : 0;
+}
+
+static void run_cooperatively(grid_task *task, const executor *on) {
+    memory_map *memory = &on->context->memory;
+    allocation *workspace = allocation_create(ALLOCATION_VARIABLE, GRID_WORKSPACE_BYTES);
+    uint64_t address =
+        addresses_reserve(GRID_WORKSPACE_BYTES, ALLOCATION_ALIGNMENT, NARROW_ADDRESS_GAP);
+    if (workspace) workspace->name = "(the grid's barrier)";
+    if (!workspace || !memory_map_add(memory, workspace, address)) {
+        cpu_raise_fault(on->context, CUDA_ERROR_LAUNCH_FAILED,
+                        "out of memory for a cooperative launch's barrier");
+        return;
+    }
+    task->launch.grid_workspace = address;
+    worker_pool_run_together(&on->context->workers, task, on->engine);
+    memory_map_free(memory, address, ALLOCATION_VARIABLE);
+}
+
+static void run_grid(const queued_launch *queued, const executor *on) {
+    CUcontext context = on->context;
+    memory_user user;
+    grid_task task = {queued->launch, queued->program ? NULL : &queued->host, on->priority};
+    task.launch.memory = memory_use_begin(&context->memory, &user);
+    task.launch.serial = atomic_fetch_add(&context->launches_begun, 1) + 1;
+    task.launch.deadline = deadline_after(task.launch.time_limit_ms);
+    if (queued->is_cooperative)
+        run_cooperatively(&task, on);
+    else
+        worker_pool_run(&context->workers, &task, on->engine);
+    memory_use_end(&user);
+}
+
+static void run_launch(const operation *self, const executor *on) {
+    const queued_launch *queued = (const queued_launch *)self;
+    cpu_module_begin_use(queued->module);
+    if (!cpu_fault(on->context)) run_grid(queued, on);
+    cpu_module_end_use(queued->module);
+}
+
+static void release_launch(operation *self) {
+    queued_launch *queued = (queued_launch *)self;
+    cpu_program_release(queued->program);
+    cpu_module_release(queued->module);
+}
+
+/* ---- Checking ----------------------------------------------------------- */
 
 static bool fits_within(const uint32_t extents[3], uint32_t x, uint32_t y, uint32_t z) {
     return extents[0] && extents[1] && extents[2] && extents[0] <= x && extents[1] <= y &&
@@ -30,82 +96,92 @@ static bool has_every_param(CUfunction kernel, void *const *params) {
     return true;
 }
 
-/* A limit too far off for the clock is none. */
-static uint64_t deadline_after(uint64_t milliseconds) {
-    if (milliseconds == 0) return 0;
-    uint64_t now = os_now_ns();
-    return milliseconds < (UINT64_MAX - now) / 1000000 ? now + milliseconds * 1000000 : 0;
+static CUresult check_request(CUfunction kernel, host_binding bound,
+                              const launch_request *request) {
+    if (!fits_within(request->grid, CPU_MAX_GRID_X, CPU_MAX_GRID_YZ, CPU_MAX_GRID_YZ) ||
+        !block_suits(kernel, request->block) || !has_every_param(kernel, request->params) ||
+        request->shared_bytes > atomic_load(&kernel->max_dynamic_shared_bytes))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!request->is_cooperative) return CUDA_SUCCESS;
+    bool fits =
+        blocks_in(request->grid) <= cpu_resident_blocks(kernel, bound) *
+                                        (uint64_t)kernel->module->context->workers.worker_count;
+    return fits ? CUDA_SUCCESS : CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
 }
 
-static void release_code(const queued_launch *queued) {
-    cpu_program_release(queued->program);
-    cpu_module_release(queued->module);
+/* ---- Queueing ----------------------------------------------------------- */
+
+static size_t param_words(CUfunction kernel) {
+    return (size_t)align_up(kernel->param_bytes, 8) / 8;
 }
 
-static void run_launch(operation *self, block_runner *engine) {
-    queued_launch *queued = (queued_launch *)self;
-    CUcontext context = queued->module->context;
-    if (!cpu_fault(context)) {
-        memory_user user;
-        queued->launch.memory = memory_use_begin(&context->memory, &user);
-        queued->launch.serial = self->serial;
-        queued->launch.deadline = deadline_after(queued->launch.time_limit_ms);
-        worker_pool_run(&context->workers, &queued->launch, engine);
-        memory_use_end(&user);
+static void pack_params(queued_launch *queued, CUfunction kernel, void *const *params) {
+    uint8_t *packed = (uint8_t *)queued->params;
+    const void **pointers = (const void **)(queued->params + param_words(kernel));
+    ptx_variable *const *declared = kernel->ptx->variables + kernel->ptx->result_count;
+    for (uint32_t i = 0; i < kernel->ptx->param_count; i++) {
+        memcpy(packed + kernel->param_offsets[i], params[i], (size_t)declared[i]->size);
+        if (queued->host.bound.function) pointers[i] = packed + kernel->param_offsets[i];
     }
-    release_code(queued);
+    queued->launch.params = packed;
+    queued->host.params = pointers;
 }
 
 /* Returns NULL when out of memory. */
-static queued_launch *create_launch(CUfunction kernel, const uint32_t grid[3],
-                                    uint32_t shared_bytes, void *const *params) {
-    queued_launch *queued = calloc(1, sizeof *queued + (size_t)align_up(kernel->param_bytes, 8));
+static queued_launch *create_launch(CUfunction kernel, host_binding bound,
+                                    const launch_request *request) {
+    size_t words = param_words(kernel) + (bound.function ? kernel->ptx->param_count : 0);
+    queued_launch *queued = calloc(1, sizeof *queued + 8 * words);
     if (!queued) return NULL;
-    uint8_t *packed = (uint8_t *)queued->params;
-    ptx_variable *const *declared = kernel->ptx->variables + kernel->ptx->result_count;
-    for (uint32_t i = 0; i < kernel->ptx->param_count; i++)
-        memcpy(packed + kernel->param_offsets[i], params[i], (size_t)declared[i]->size);
-
     CUcontext context = kernel->module->context;
-    queued->base.run = run_launch;
+    const uint32_t *grid = request->grid, *block = request->block;
+    queued->base = (operation){.run = run_launch, .release = release_launch};
     queued->module = kernel->module;
+    atomic_fetch_add(&kernel->module->references, 1);
+    queued->is_cooperative = request->is_cooperative;
+    queued->host = (host_call){bound, kernel->ptx->name, {block[0], block[1], block[2]}, NULL};
     queued->launch = (kernel_launch){.grid = {grid[0], grid[1], grid[2]},
-                                     .dynamic_shared_bytes = shared_bytes,
-                                     .params = packed,
+                                     .dynamic_shared_bytes = request->shared_bytes,
                                      .worker_count = context->workers.worker_count,
                                      .stop = &context->stop,
                                      .time_limit_ms = atomic_load(&context->time_limit_ms)};
+    pack_params(queued, kernel, request->params);
     return queued;
 }
 
-/* Takes over the launch if it succeeds. */
-static CUresult submit(queued_launch *queued, CUfunction kernel, const uint32_t block[3],
-                       CUstream stream) {
-    CUresult result = cpu_program_acquire(kernel, block, &queued->program);
+static CUresult launch(CUfunction kernel, const launch_request *request, CUstream stream) {
+    CUresult result = cpu_resolve_stream(kernel->module->context, &stream);
+    host_binding bound = cpu_host_binding(kernel);
+    if (!result) result = check_request(kernel, bound, request);
     if (result) return result;
-    queued->launch.program = queued->program->code;
-    atomic_fetch_add(&kernel->module->references, 1);
-    if (scheduler_submit(stream, &queued->base)) return CUDA_SUCCESS;
-    release_code(queued);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    queued_launch *queued = create_launch(kernel, bound, request);
+    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!bound.function) result = cpu_program_acquire(kernel, request->block, &queued->program);
+    if (result) {
+        operation_destroy(&queued->base);
+        return result;
+    }
+    if (queued->program) queued->launch.program = queued->program->code;
+    return cpu_enqueue(stream, &queued->base);
 }
 
 CUresult cpu_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                             unsigned block_x, unsigned block_y, unsigned block_z,
                             unsigned shared_bytes, CUstream stream, void **params, void **extra) {
     CUresult result = cpu_kernel_check(function);
-    if (!result) result = cpu_resolve_stream(function->module->context, &stream);
     if (result) return result;
     if (extra) return params ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_NOT_SUPPORTED;
-    const uint32_t grid[3] = {grid_x, grid_y, grid_z}, block[3] = {block_x, block_y, block_z};
-    if (!fits_within(grid, CPU_MAX_GRID_X, CPU_MAX_GRID_YZ, CPU_MAX_GRID_YZ) ||
-        !block_suits(function, block) || !has_every_param(function, params) ||
-        shared_bytes > atomic_load(&function->max_dynamic_shared_bytes))
-        return CUDA_ERROR_INVALID_VALUE;
+    launch_request request = {
+        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params, false};
+    return launch(function, &request, stream);
+}
 
-    queued_launch *queued = create_launch(function, grid, shared_bytes, params);
-    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
-    result = submit(queued, function, block, stream);
-    if (result) free(queued);
-    return result;
+CUresult cpu_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                                       unsigned grid_z, unsigned block_x, unsigned block_y,
+                                       unsigned block_z, unsigned shared_bytes, CUstream stream,
+                                       void **params) {
+    CUresult result = cpu_kernel_check(function);
+    launch_request request = {
+        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params, true};
+    return result ? result : launch(function, &request, stream);
 }

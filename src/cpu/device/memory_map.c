@@ -18,16 +18,16 @@ bool memory_map_add(memory_map *memory, allocation *item, uint64_t address) {
     os_mutex_lock(&memory->lock);
     bool added = address != 0 && address_index_add(&memory->live, item);
     os_mutex_unlock(&memory->lock);
-    if (!added) allocation_destroy(item);
+    if (!added) allocation_release(item);
     return added;
 }
 
-bool memory_map_peek(memory_map *memory, uint64_t address, memory_region *out) {
+allocation *memory_map_hold(memory_map *memory, uint64_t address) {
     os_mutex_lock(&memory->lock);
-    const allocation *item = address_index_find(&memory->live, address);
-    if (item) *out = item->region;
+    allocation *item = address_index_find(&memory->live, address);
+    if (item) allocation_hold(item);
     os_mutex_unlock(&memory->lock);
-    return item != NULL;
+    return item;
 }
 
 /* ---- Who is using an allocation; the lock is held ----------------------- */
@@ -63,7 +63,8 @@ static bool may_be_in_use(const memory_map *memory, const allocation *item) {
 
 /* ---- Freeing ------------------------------------------------------------ */
 
-static void unmap(memory_map *memory, const allocation *item) {
+static void unmap(memory_map *memory, allocation *item) {
+    atomic_store(&item->is_unmapped, true);
     address_index_remove(&memory->live, item);
     memory->freed[memory->free_count++ % REMEMBERED_FREES] =
         (freed_range){item->region.address, item->region.size, item->kind};
@@ -83,7 +84,7 @@ free_outcome memory_map_free(memory_map *memory, uint64_t address, allocation_ki
     bool lingers = kind != ALLOCATION_KERNEL_MALLOC && may_be_in_use(memory, item);
     if (lingers) chain_append(&memory->lingering, &item->link);
     os_mutex_unlock(&memory->lock);
-    if (!lingers) allocation_destroy(item);
+    if (!lingers) allocation_release(item);
     return used ? FREE_DONE_UNDER_A_USER : FREE_DONE;
 }
 
@@ -130,7 +131,7 @@ static uint64_t kernel_malloc(void *self, uint64_t size, uint64_t alignment) {
     os_mutex_lock(&memory->lock);
     uint64_t address = place_in_heap(memory, item, size, alignment);
     os_mutex_unlock(&memory->lock);
-    if (!address) allocation_destroy(item);
+    if (!address) allocation_release(item);
     return address;
 }
 
@@ -158,5 +159,5 @@ void memory_use_end(memory_user *user) {
         chain_append(may_be_in_use(memory, item) ? &kept : &unused, &item->link);
     memory->lingering = kept;
     os_mutex_unlock(&memory->lock);
-    while ((item = chain_take(&unused))) allocation_destroy(item);
+    while ((item = chain_take(&unused))) allocation_release(item);
 }

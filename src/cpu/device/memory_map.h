@@ -28,7 +28,7 @@ void memory_map_init(memory_map *memory);
 void memory_map_destroy(memory_map *memory);
 
 /* Takes over the allocation, and puts it at a reserved address. If that is 0 or memory runs
- * out, destroys it and returns false. */
+ * out, releases it and returns false. */
 bool memory_map_add(memory_map *memory, allocation *item, uint64_t address);
 
 typedef enum { FREE_REFUSED, FREE_DONE, FREE_DONE_UNDER_A_USER } free_outcome;
@@ -36,8 +36,8 @@ typedef enum { FREE_REFUSED, FREE_DONE, FREE_DONE_UNDER_A_USER } free_outcome;
 /* Refuses unless an allocation of that kind starts at the address. */
 free_outcome memory_map_free(memory_map *memory, uint64_t address, allocation_kind kind);
 
-/* The allocation that holds the address, for checks only: its storage may go at any time. */
-bool memory_map_peek(memory_map *memory, uint64_t address, memory_region *out);
+/* The allocation that the address lies in, which the caller releases; or NULL. */
+allocation *memory_map_hold(memory_map *memory, uint64_t address);
 
 /* See device_memory. */
 void memory_map_describe(memory_map *memory, uint64_t address, text_buffer *out);

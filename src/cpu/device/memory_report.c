@@ -47,9 +47,12 @@ static void add_bytes(text_buffer *out, uint64_t count) {
 }
 
 static void add_landmark(text_buffer *out, const landmark *mark) {
+    static const char *const names[] = {[ALLOCATION_BUFFER] = "buffer",
+                                        [ALLOCATION_KERNEL_MALLOC] = "malloc block",
+                                        [ALLOCATION_PINNED] = "pinned buffer",
+                                        [ALLOCATION_MANAGED] = "managed buffer"};
     if (mark->kind != ALLOCATION_VARIABLE)
-        text_add(out, "a %s%s", mark->live ? "" : "freed ",
-                 mark->kind == ALLOCATION_BUFFER ? "buffer" : "malloc block");
+        text_add(out, "a %s%s", mark->live ? "" : "freed ", names[mark->kind]);
     else if (mark->live)
         text_add(out, "the %s variable %s", mark->live->region.read_only ? ".const" : ".global",
                  mark->live->name);
@@ -88,7 +91,9 @@ static void add_guess(text_buffer *out, uint64_t address) {
 void memory_map_describe(memory_map *memory, uint64_t address, text_buffer *out) {
     os_mutex_lock(&memory->lock);
     landmark nearest = nearest_landmark(memory, address);
-    if (nearest.address && distance_to(&nearest, address) <= WIDE_ADDRESS_GAP) {
+    /* Much else lies around a buffer that is at its host address. */
+    uint64_t reach = nearest.address < FIRST_DEVICE_ADDRESS ? NARROW_ADDRESS_GAP : WIDE_ADDRESS_GAP;
+    if (nearest.address && distance_to(&nearest, address) <= reach) {
         add_position(out, &nearest, address);
     } else {
         add_guess(out, address);

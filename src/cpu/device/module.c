@@ -1,5 +1,6 @@
 #include "cpu/device/module.h"
 
+#include "cpu/device/capture.h"
 #include "cpu/device/kernel.h"
 #include "ptx/lexer.h"
 
@@ -78,9 +79,7 @@ static cudrv_status load(CUcontext context, const char *text, CUmodule *out, cud
     CUmodule module = create_module(context, ptx);
     if (!module)
         return fail(error, CUDRV_ERR_OUT_OF_MEMORY, "no room for the module and its variables");
-    os_mutex_lock(&context->lock);
-    chain_append(&context->modules, &module->link);
-    os_mutex_unlock(&context->lock);
+    cpu_context_adopt(context, &context->modules, &module->link);
     *out = module;
     return CUDRV_OK;
 }
@@ -112,17 +111,32 @@ CUresult cpu_cuModuleLoadData(CUmodule *module, const void *image) {
     return cpu_cuModuleLoadDataEx(module, image, 0, NULL, NULL);
 }
 
+static void punish_use_after_unload(CUmodule module) {
+    if (cpu_personality.unkind && atomic_load(&module->is_unloaded) &&
+        atomic_load(&module->running) > 0)
+        cpu_raise_fault(module->context, CUDA_ERROR_ILLEGAL_ADDRESS,
+                        "a module was unloaded while in use");
+}
+
+void cpu_module_begin_use(CUmodule module) {
+    atomic_fetch_add(&module->running, 1);
+    punish_use_after_unload(module);
+}
+
+void cpu_module_end_use(CUmodule module) {
+    atomic_fetch_sub(&module->running, 1);
+}
+
 CUresult cpu_cuModuleUnload(CUmodule module) {
     CUcontext context;
     CUresult result = cpu_current_context(&context);
+    if (!result) result = capture_check_unsafe_call();
     if (result) return result;
     if (!module || module->context != context) return CUDA_ERROR_INVALID_HANDLE;
     result = cpu_fault(context);
-    if (cpu_personality.unkind && atomic_load(&module->references) > 1)
-        cpu_raise_fault(context, CUDA_ERROR_ILLEGAL_ADDRESS, "a module was unloaded while in use");
-    os_mutex_lock(&context->lock);
-    chain_remove(&context->modules, &module->link);
-    os_mutex_unlock(&context->lock);
+    atomic_store(&module->is_unloaded, true);
+    punish_use_after_unload(module);
+    cpu_context_disown(context, &context->modules, &module->link);
     cpu_module_release(module);
     return result;
 }

@@ -7,7 +7,9 @@
 struct CUmod_st {
     chain_link link;
     CUcontext context;
-    atomic_uint references; /* its handle's, and one for each unfinished launch */
+    atomic_uint references; /* its handle's, and one for each launch that is queued or captured */
+    atomic_uint running;
+    atomic_bool is_unloaded;
     ptx_module *ptx;
     uint64_t *addresses; /* by variable index; 0 for one without storage */
     placed_module placed;
@@ -18,6 +20,10 @@ struct CUmod_st {
 };
 
 void cpu_module_release(CUmodule module);
+
+/* Around the running of a launch. */
+void cpu_module_begin_use(CUmodule module);
+void cpu_module_end_use(CUmodule module);
 
 /* Success if the module belongs to the current context, and that has no fault. */
 CUresult cpu_module_check(CUmodule module);

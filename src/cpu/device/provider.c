@@ -18,5 +18,6 @@ const driver_extras cpu_extras = {
     .explain_kernel = cpu_explain_kernel,
     .explain_launch = cpu_explain_launch,
     .explain_settings = cpu_explain_settings,
+    .set_host_kernel = cpu_set_host_kernel,
     .engine_name = engine_name,
 };

@@ -1,11 +1,19 @@
 #include "cpu/device/scheduler.h"
 
-#include <stdlib.h>
+struct stream_thread {
+    chain_link link; /* while it is spare */
+    scheduler *owner;
+    CUstream stream;
+    bool dismissed;
+    wakeup has_work;
+    block_runner *engine;
+    os_thread thread;
+};
 
 /* Each waiter has a wakeup of its own, so that it sleeps through the work it doesn't need. */
 typedef struct {
     chain_link link;
-    milestone point;
+    uint64_t serial;
     wakeup arrived;
 } waiter;
 
@@ -19,110 +27,190 @@ static bool has_work_before(CUstream stream, uint64_t serial) {
     return first_operation(stream) && first_operation(stream)->serial < serial;
 }
 
-/* Lets the stream run its work before `serial`, and says whether it has any. */
-static bool ask_for_work_before(CUstream stream, uint64_t serial) {
+/* Asking is what sets a lazy stream going. */
+static bool holds_up(CUstream stream, uint64_t serial, bool asking) {
     if (!has_work_before(stream, serial)) return false;
-    if (stream->wanted_before < serial) {
+    if (asking && stream->wanted_before < serial) {
         stream->wanted_before = serial;
-        wakeup_call(&stream->has_work);
+        if (stream->thread) wakeup_call(&stream->thread->has_work);
     }
     return true;
 }
 
-/* Asking is what sets a lazy stream going. */
-static bool is_reached(milestone point) {
+/* One of the streams that keep the milestone from being reached, or NULL. */
+static CUstream find_laggard(milestone point, bool asking) {
     scheduler *owner = point.stream->owner;
-    bool busy = ask_for_work_before(point.stream, point.serial);
-    if (point.stream->kind == STREAM_BLOCKING) {
-        busy |= ask_for_work_before(&owner->legacy, point.serial);
-    } else if (point.stream->kind == STREAM_LEGACY) {
-        CHAIN_EACH(struct CUstream_st, other, owner->streams) {
-            if (other->kind == STREAM_BLOCKING) busy |= ask_for_work_before(other, point.serial);
-        }
+    stream_kind kind = point.stream->kind;
+    CUstream laggard = holds_up(point.stream, point.serial, asking) ? point.stream : NULL;
+    if (kind == STREAM_NON_BLOCKING) return laggard;
+    if (kind == STREAM_BLOCKING)
+        return holds_up(&owner->legacy, point.serial, asking) ? &owner->legacy : laggard;
+    CHAIN_EACH(struct CUstream_st, other, owner->busy) {
+        bool is_followed = kind == STREAM_WHOLE_CONTEXT || other->kind == STREAM_BLOCKING;
+        if (is_followed && holds_up(other, point.serial, asking)) laggard = other;
     }
-    return !busy;
+    return laggard;
 }
 
 static void wait_until_reached(milestone point) {
-    if (is_reached(point)) return;
-    scheduler *owner = point.stream->owner;
-    waiter self = {.point = point};
-    wakeup_init(&self.arrived);
-    chain_append(&owner->waiters, &self.link);
-    wakeup_wait(&self.arrived, &owner->lock);
-    chain_remove(&owner->waiters, &self.link);
-    wakeup_destroy(&self.arrived);
+    CUstream laggard;
+    while (point.stream && (laggard = find_laggard(point, true))) {
+        waiter self = {.serial = point.serial};
+        wakeup_init(&self.arrived);
+        chain_append(&laggard->waiters, &self.link);
+        wakeup_wait(&self.arrived, &laggard->owner->lock);
+        chain_remove(&laggard->waiters, &self.link);
+        wakeup_destroy(&self.arrived);
+    }
+}
+
+/* ---- Queues; the lock is held ------------------------------------------- */
+
+static chain *chain_of(CUstream stream) {
+    scheduler *owner = stream->owner;
+    if (stream->length > 0) return &owner->busy;
+    return atomic_load(&stream->retired) ? &owner->retired[stream->kind] : &owner->idle;
+}
+
+static void refile(CUstream stream, chain *old) {
+    if (chain_of(stream) == old) return;
+    chain_remove(old, &stream->link);
+    chain_append(chain_of(stream), &stream->link);
 }
 
 static void append_operation(CUstream stream, operation *work) {
+    chain *old = chain_of(stream);
     work->serial = stream->owner->next_serial++;
     chain_append(&stream->queue, &work->link);
     stream->length++;
+    refile(stream, old);
+}
+
+static void dismiss_spare_thread(scheduler *self) {
+    stream_thread *oldest = chain_take(&self->spare_threads);
+    self->spare_count--;
+    oldest->dismissed = true;
+    wakeup_call(&oldest->has_work);
+}
+
+static void give_up_thread(CUstream stream) {
+    scheduler *owner = stream->owner;
+    chain_append(&owner->spare_threads, &stream->thread->link);
+    stream->thread->stream = NULL;
+    stream->thread = NULL;
+    if (++owner->spare_count > SPARE_STREAM_THREADS) dismiss_spare_thread(owner);
 }
 
 static void finish_first_operation(CUstream stream) {
     chain_take(&stream->queue);
     stream->length--;
-    CHAIN_EACH(waiter, other, stream->owner->waiters) {
-        if (is_reached(other->point)) wakeup_call(&other->arrived);
+    refile(stream, &stream->owner->busy);
+    if (stream->length == 0 && stream->thread) give_up_thread(stream);
+    CHAIN_EACH(waiter, other, stream->waiters) {
+        if (!has_work_before(stream, other->serial)) wakeup_call(&other->arrived);
     }
 }
 
 /* ---- A stream's thread -------------------------------------------------- */
 
-/* The next operation, unless it is held back or is another thread's turn. */
 static operation *runnable_operation(CUstream stream) {
-    if (!has_work_before(stream, stream->wanted_before)) return NULL;
-    return first_operation(stream)->run ? first_operation(stream) : NULL;
+    if (!stream || !has_work_before(stream, stream->wanted_before)) return NULL;
+    return first_operation(stream)->is_turn ? NULL : first_operation(stream);
 }
 
-static void run_stream(void *argument) {
-    CUstream stream = argument;
-    scheduler *owner = stream->owner;
+static void run_operation(stream_thread *self, operation *work) {
+    CUstream stream = self->stream;
+    executor on = {self->owner->context, self->engine, stream->priority};
+    wait_until_reached((milestone){stream, work->serial});
+    wait_until_reached(work->after);
+    os_mutex_unlock(&self->owner->lock);
+    if (work->run) work->run(work, &on);
+    if (work->release) work->release(work);
+    os_mutex_lock(&self->owner->lock);
+    finish_first_operation(stream);
+    free(work);
+}
+
+static void bury(stream_thread *departed) {
+    if (!departed) return;
+    os_thread_join(&departed->thread);
+    wakeup_destroy(&departed->has_work);
+    free(departed);
+}
+
+static void serve_streams(void *argument) {
+    stream_thread *self = argument;
+    scheduler *owner = self->owner;
     os_mutex_lock(&owner->lock);
-    while (stream->length > 0 || !owner->closing) {
-        operation *work = runnable_operation(stream);
-        if (!work) {
-            wakeup_wait(&stream->has_work, &owner->lock);
-            continue;
-        }
-        wait_until_reached((milestone){stream, work->serial});
-        os_mutex_unlock(&owner->lock);
-        work->run(work, stream->engine);
-        os_mutex_lock(&owner->lock);
-        finish_first_operation(stream);
-        free(work);
+    while (!self->dismissed) {
+        operation *work = runnable_operation(self->stream);
+        if (work)
+            run_operation(self, work);
+        else
+            wakeup_wait(&self->has_work, &owner->lock);
     }
+    stream_thread *previous = owner->departed;
+    owner->departed = self;
+    owner->thread_count--;
+    wakeup_call(&owner->thread_departed);
     os_mutex_unlock(&owner->lock);
+    block_runner_destroy(self->engine);
+    bury(previous);
 }
 
+static stream_thread *start_thread(scheduler *owner) {
+    stream_thread *self = calloc(1, sizeof *self);
+    if (!self) return NULL;
+    self->owner = owner;
+    self->engine = block_runner_create(0);
+    wakeup_init(&self->has_work);
+    if (self->engine && os_thread_start(&self->thread, serve_streams, self)) {
+        owner->thread_count++;
+        return self;
+    }
+    wakeup_destroy(&self->has_work);
+    block_runner_destroy(self->engine);
+    free(self);
+    return NULL;
+}
+
+/* Prefers the thread that worked last, which may not be asleep yet. */
 static bool ensure_thread(CUstream stream) {
-    if (stream->engine) return true;
-    stream->engine = block_runner_create(0);
-    if (!stream->engine) return false;
-    if (os_thread_start(&stream->thread, run_stream, stream)) return true;
-    block_runner_destroy(stream->engine);
-    stream->engine = NULL;
-    return false;
+    if (stream->thread) return true;
+    scheduler *owner = stream->owner;
+    stream->thread = (stream_thread *)owner->spare_threads.last;
+    if (stream->thread) {
+        chain_remove(&owner->spare_threads, &stream->thread->link);
+        owner->spare_count--;
+    } else {
+        stream->thread = start_thread(owner);
+    }
+    if (stream->thread) stream->thread->stream = stream;
+    return stream->thread != NULL;
 }
 
 /* ---- Queueing and waiting ----------------------------------------------- */
 
-bool scheduler_submit(CUstream stream, operation *work) {
+CUresult scheduler_submit(CUstream stream, operation *work, milestone *series) {
     os_mutex_lock(&stream->owner->lock);
+    while (stream->length >= STREAM_CAPACITY && !work->is_marker)
+        wait_until_reached((milestone){stream, first_operation(stream)->serial + 1});
     bool has_thread = ensure_thread(stream);
     if (has_thread) {
-        while (stream->length >= STREAM_CAPACITY)
-            wait_until_reached((milestone){stream, first_operation(stream)->serial + 1});
         append_operation(stream, work);
-        if (runnable_operation(stream) == work) wakeup_call(&stream->has_work);
+        if (series) {
+            work->after = *series;
+            *series = (milestone){stream, work->serial + 1};
+        }
+        if (runnable_operation(stream) == work) wakeup_call(&stream->thread->has_work);
     }
     os_mutex_unlock(&stream->owner->lock);
-    return has_thread;
+    if (!has_thread) operation_destroy(work);
+    return has_thread ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 void scheduler_begin_turn(CUstream stream, operation *turn) {
-    turn->run = NULL;
+    *turn = (operation){.is_turn = true};
     os_mutex_lock(&stream->owner->lock);
     append_operation(stream, turn);
     wait_until_reached((milestone){stream, turn->serial});
@@ -132,7 +220,7 @@ void scheduler_begin_turn(CUstream stream, operation *turn) {
 void scheduler_end_turn(CUstream stream) {
     os_mutex_lock(&stream->owner->lock);
     finish_first_operation(stream);
-    if (runnable_operation(stream)) wakeup_call(&stream->has_work);
+    if (runnable_operation(stream)) wakeup_call(&stream->thread->has_work);
     os_mutex_unlock(&stream->owner->lock);
 }
 
@@ -143,17 +231,27 @@ milestone scheduler_milestone(CUstream stream) {
     return point;
 }
 
-bool scheduler_poll(milestone point) {
+void scheduler_wait(milestone point) {
+    if (!point.stream) return;
     os_mutex_lock(&point.stream->owner->lock);
-    bool reached = is_reached(point);
+    wait_until_reached(point);
+    os_mutex_unlock(&point.stream->owner->lock);
+}
+
+static bool is_reached(milestone point, bool asking) {
+    if (!point.stream) return true;
+    os_mutex_lock(&point.stream->owner->lock);
+    bool reached = !find_laggard(point, asking);
     os_mutex_unlock(&point.stream->owner->lock);
     return reached;
 }
 
-void scheduler_wait(milestone point) {
-    os_mutex_lock(&point.stream->owner->lock);
-    wait_until_reached(point);
-    os_mutex_unlock(&point.stream->owner->lock);
+bool scheduler_poll(milestone point) {
+    return is_reached(point, true);
+}
+
+bool scheduler_peek(milestone point) {
+    return is_reached(point, false);
 }
 
 /* ---- Lifetimes ---------------------------------------------------------- */
@@ -162,66 +260,59 @@ static void add_stream(scheduler *self, CUstream stream, stream_kind kind) {
     stream->owner = self;
     stream->kind = kind;
     stream->wanted_before = self->lazy ? 0 : UINT64_MAX;
-    wakeup_init(&stream->has_work);
-    chain_append(&self->streams, &stream->link);
+    chain_append(&self->idle, &stream->link);
 }
 
-static CUstream reuse_stream(scheduler *self, stream_kind kind) {
-    CHAIN_EACH(struct CUstream_st, stream, self->streams) {
-        if (stream->kind == kind && stream->length == 0 && atomic_load(&stream->retired)) {
-            atomic_store(&stream->retired, false);
-            return stream;
-        }
-    }
-    return NULL;
-}
-
-CUstream scheduler_open_stream(scheduler *self, stream_kind kind) {
+CUstream scheduler_open_stream(scheduler *self, stream_kind kind, int priority) {
     os_mutex_lock(&self->lock);
-    CUstream stream = reuse_stream(self, kind);
-    if (!stream) {
+    CUstream stream = (CUstream)self->retired[kind].first;
+    if (stream) {
+        atomic_store(&stream->retired, false);
+        refile(stream, &self->retired[kind]);
+    } else {
         stream = calloc(1, sizeof *stream);
         if (stream) add_stream(self, stream, kind);
     }
+    if (stream) stream->priority = priority;
     os_mutex_unlock(&self->lock);
     return stream;
 }
 
 void scheduler_retire_stream(CUstream stream) {
     os_mutex_lock(&stream->owner->lock);
+    chain *old = chain_of(stream);
     atomic_store(&stream->retired, true);
-    ask_for_work_before(stream, stream->owner->next_serial);
+    refile(stream, old);
+    holds_up(stream, stream->owner->next_serial, true);
     os_mutex_unlock(&stream->owner->lock);
 }
 
-void scheduler_init(scheduler *self, bool lazy) {
+void scheduler_init(scheduler *self, CUcontext context, bool lazy) {
     os_mutex_init(&self->lock);
+    wakeup_init(&self->thread_departed);
+    self->context = context;
     self->next_serial = 1;
     self->lazy = lazy;
     add_stream(self, &self->legacy, STREAM_LEGACY);
+    add_stream(self, &self->whole_context, STREAM_WHOLE_CONTEXT);
 }
 
-static void end_threads(scheduler *self) {
-    os_mutex_lock(&self->lock);
-    self->closing = true;
-    CHAIN_EACH(struct CUstream_st, stream, self->streams) {
-        stream->wanted_before = UINT64_MAX;
-        wakeup_call(&stream->has_work);
-    }
-    os_mutex_unlock(&self->lock);
-    CHAIN_EACH(struct CUstream_st, stream, self->streams) {
-        if (!stream->engine) continue;
-        os_thread_join(&stream->thread);
-        block_runner_destroy(stream->engine);
-    }
+static void free_streams(chain *streams) {
+    CUstream stream;
+    while ((stream = chain_take(streams)))
+        if (stream->kind < STREAM_LEGACY) free(stream);
 }
 
 void scheduler_destroy(scheduler *self) {
-    end_threads(self);
-    CUstream stream;
-    while ((stream = chain_take(&self->streams))) {
-        wakeup_destroy(&stream->has_work);
-        if (stream != &self->legacy) free(stream);
-    }
+    os_mutex_lock(&self->lock);
+    wait_until_reached((milestone){&self->whole_context, self->next_serial});
+    while (self->spare_count > 0) dismiss_spare_thread(self);
+    while (self->thread_count > 0) wakeup_wait(&self->thread_departed, &self->lock);
+    os_mutex_unlock(&self->lock);
+    bury(self->departed);
+    free_streams(&self->idle);
+    free_streams(&self->retired[STREAM_BLOCKING]);
+    free_streams(&self->retired[STREAM_NON_BLOCKING]);
+    wakeup_destroy(&self->thread_departed);
     os_mutex_destroy(&self->lock);
 }

@@ -1,56 +1,147 @@
-#include "cpu/device/context.h"
+#include "cpu/device/stream.h"
+
+#include "base/numbers.h"
+#include "cpu/device/capture.h"
+#include "cpu/device/pool.h"
 
 /* cuda.h's CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. */
 enum { LEGACY_HANDLE = 1, PER_THREAD_HANDLE = 2 };
 
+typedef struct {
+    chain_link link;
+    uint64_t thread;
+    CUstream stream;
+} per_thread_stream;
+
+static per_thread_stream *find_own_stream(CUcontext context) {
+    CHAIN_EACH(per_thread_stream, entry, context->per_thread_streams) {
+        if (entry->thread == cpu_thread_number()) return entry;
+    }
+    per_thread_stream *entry = malloc(sizeof *entry);
+    if (!entry) return NULL;
+    entry->thread = cpu_thread_number();
+    entry->stream = scheduler_open_stream(&context->streams, STREAM_BLOCKING, 0);
+    if (!entry->stream) {
+        free(entry);
+        return NULL;
+    }
+    chain_append(&context->per_thread_streams, &entry->link);
+    return entry;
+}
+
 CUresult cpu_resolve_stream(CUcontext context, CUstream *stream) {
     uintptr_t handle = (uintptr_t)*stream;
-    if (handle == PER_THREAD_HANDLE) return CUDA_ERROR_NOT_SUPPORTED;
+    if (handle == PER_THREAD_HANDLE) {
+        os_mutex_lock(&context->lock);
+        const per_thread_stream *own = find_own_stream(context);
+        os_mutex_unlock(&context->lock);
+        if (!own) return CUDA_ERROR_OUT_OF_MEMORY;
+        *stream = own->stream;
+    }
     if (handle <= LEGACY_HANDLE) *stream = &context->streams.legacy;
     bool usable = (*stream)->owner == &context->streams && !atomic_load(&(*stream)->retired);
     return usable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-static CUresult find_stream(CUcontext *context, CUstream *stream) {
+CUresult cpu_current_stream(CUcontext *context, CUstream *stream) {
     CUresult result = cpu_current_context(context);
     return result ? result : cpu_resolve_stream(*context, stream);
 }
 
-CUresult cpu_cuStreamCreate(CUstream *stream, unsigned flags) {
-    CUcontext context;
-    CUresult result = cpu_healthy_context(&context);
-    if (result) return result;
-    if (!stream || flags > CU_STREAM_NON_BLOCKING) return CUDA_ERROR_INVALID_VALUE;
-    *stream =
-        scheduler_open_stream(&context->streams, flags ? STREAM_NON_BLOCKING : STREAM_BLOCKING);
-    return *stream ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+CUresult cpu_healthy_stream(CUcontext *context, CUstream *stream) {
+    CUresult result = cpu_healthy_context(context);
+    return result ? result : cpu_resolve_stream(*context, stream);
 }
 
-CUresult cpu_cuStreamQuery(CUstream stream) {
-    CUcontext context;
-    CUresult result = find_stream(&context, &stream);
-    return result ? result : cpu_poll(context, scheduler_milestone(stream));
-}
-
-CUresult cpu_cuStreamSynchronize(CUstream stream) {
-    CUcontext context;
-    CUresult result = find_stream(&context, &stream);
-    if (result) return result;
-    scheduler_wait(scheduler_milestone(stream));
-    return cpu_fault(context);
-}
-
-CUresult cpu_cuStreamDestroy(CUstream stream) {
-    CUcontext context;
-    CUresult result = find_stream(&context, &stream);
-    if (result) return result;
-    if (stream->kind == STREAM_LEGACY) return CUDA_ERROR_INVALID_HANDLE;
-    scheduler_retire_stream(stream);
-    return cpu_fault(context);
+CUresult cpu_enqueue(CUstream stream, operation *work) {
+    CUresult result;
+    return capture_takes(stream, work, &result) ? result : scheduler_submit(stream, work, NULL);
 }
 
 CUresult cpu_poll(CUcontext context, milestone point) {
     bool reached = scheduler_poll(point);
     CUresult fault = cpu_fault(context);
     return fault || reached ? fault : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cpu_wait(CUcontext context, milestone point) {
+    scheduler_wait(point);
+    cpu_settle_pools(context);
+    return cpu_fault(context);
+}
+
+/* ---- The driver's functions --------------------------------------------- */
+
+CUresult cpu_cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    CUcontext context;
+    CUresult result = cpu_current_context(&context);
+    if (result) return result;
+    if (least) *least = LEAST_URGENT_PRIORITY;
+    if (greatest) *greatest = MOST_URGENT_PRIORITY;
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+    CUcontext context;
+    CUresult result = cpu_healthy_context(&context);
+    if (result) return result;
+    if (!stream || flags > CU_STREAM_NON_BLOCKING) return CUDA_ERROR_INVALID_VALUE;
+    priority = MAX(MIN(priority, LEAST_URGENT_PRIORITY), MOST_URGENT_PRIORITY);
+    stream_kind kind = flags ? STREAM_NON_BLOCKING : STREAM_BLOCKING;
+    *stream = scheduler_open_stream(&context->streams, kind, priority);
+    return *stream ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cpu_cuStreamCreate(CUstream *stream, unsigned flags) {
+    return cpu_cuStreamCreateWithPriority(stream, flags, 0);
+}
+
+CUresult cpu_cuStreamGetPriority(CUstream stream, int *priority) {
+    CUcontext context;
+    CUresult result = cpu_current_stream(&context, &stream);
+    if (result) return result;
+    if (!priority) return CUDA_ERROR_INVALID_VALUE;
+    *priority = stream->priority;
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_cuStreamGetCtx(CUstream stream, CUcontext *context) {
+    if (!context) return CUDA_ERROR_INVALID_VALUE;
+    if ((uintptr_t)stream <= PER_THREAD_HANDLE) return cpu_current_context(context);
+    if (atomic_load(&stream->retired)) return CUDA_ERROR_INVALID_HANDLE;
+    *context = stream->owner->context;
+    return cpu_context_check(*context);
+}
+
+static CUresult find_work_so_far(CUstream stream, CUcontext *context, milestone *point) {
+    CUresult result = cpu_current_stream(context, &stream);
+    if (!result) result = capture_forbid(stream);
+    if (!result) result = capture_check_unsafe_call();
+    if (!result) *point = scheduler_milestone(stream);
+    return result;
+}
+
+CUresult cpu_cuStreamQuery(CUstream stream) {
+    CUcontext context;
+    milestone point;
+    CUresult result = find_work_so_far(stream, &context, &point);
+    return result ? result : cpu_poll(context, point);
+}
+
+CUresult cpu_cuStreamSynchronize(CUstream stream) {
+    CUcontext context;
+    milestone point;
+    CUresult result = find_work_so_far(stream, &context, &point);
+    return result ? result : cpu_wait(context, point);
+}
+
+CUresult cpu_cuStreamDestroy(CUstream stream) {
+    CUcontext context;
+    bool is_special = (uintptr_t)stream <= PER_THREAD_HANDLE;
+    CUresult result = cpu_current_stream(&context, &stream);
+    if (result) return result;
+    if (is_special) return CUDA_ERROR_INVALID_HANDLE;
+    capture_leave(stream);
+    scheduler_retire_stream(stream);
+    return cpu_fault(context);
 }

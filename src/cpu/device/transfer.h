@@ -1,21 +1,26 @@
-/* Copies between the host and the device, and fills. */
+/* Copies and fills, of one row of bytes or of several. */
 #pragma once
 
 #include "driver/cuda_abi.h"
 
 #include <stdint.h>
 
-typedef enum { TRANSFER_UPLOAD, TRANSFER_DOWNLOAD, TRANSFER_FILL } transfer_kind;
+typedef struct {
+    CUmemorytype type; /* what the caller says that the address is */
+    uint64_t address, pitch;
+    CUcontext context; /* NULL for the current one */
+} transfer_side;
 
 typedef struct {
-    transfer_kind kind;
-    CUdeviceptr address;
-    size_t size;
-    const void *source; /* of an upload */
-    void *target;       /* of a download */
-    uint8_t fill;
+    transfer_side target, source;
+    uint64_t row_bytes, rows;
+    uint32_t pattern, pattern_size; /* a fill has a size here, and no source */
 } transfer;
 
-/* Checks a transfer against the current context, and orders it on the stream. An upload's
- * source has been read by the time that this returns. */
+/* Checks a transfer against the current context, and orders it on the stream. Unless that is
+ * capturing, a source in pageable memory has been read by the time that this returns. */
 CUresult cpu_transfer(const transfer *request, CUstream stream);
+
+/* Sets `width` elements of 1, 2 or 4 bytes in each of `height` rows. */
+CUresult cpu_fill(CUdeviceptr target, size_t pitch, unsigned value, uint32_t value_size,
+                  size_t width, size_t height, CUstream stream);

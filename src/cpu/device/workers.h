@@ -2,10 +2,21 @@
 #pragma once
 
 #include "cpu/device/chain.h"
+#include "cpu/device/host_kernel.h"
 #include "cpu/device/wakeup.h"
 #include "cpu/engine/engine.h"
 
 typedef struct helper helper;
+
+typedef struct {
+    kernel_launch launch;
+    const host_call *host; /* unless it is NULL, runs in place of the launch's program */
+    int priority;          /* the lower, the more urgent */
+} grid_task;
+
+static inline uint64_t blocks_in(const uint32_t grid[3]) {
+    return (uint64_t)grid[0] * grid[1] * grid[2];
+}
 
 /* Hears of a block that failed. It must set the launch's `stop`. */
 typedef void fault_handler(void *owner, kernel_outcome outcome, const char *report);
@@ -18,6 +29,7 @@ typedef struct {
     os_mutex lock;
     wakeup work_offered;
     chain jobs;
+    atomic_uint jobs_offered; /* tells busy helpers when to look at them again */
     helper *helpers;
     uint32_t started;
     bool closing;
@@ -31,4 +43,11 @@ void worker_pool_destroy(worker_pool *pool);
 
 /* Returns once every block has run, or the launch has stopped. `own` is worker 0. Starts as many
  * helpers as the grid can keep busy and the system allows. */
-void worker_pool_run(worker_pool *pool, const kernel_launch *launch, block_runner *own);
+void worker_pool_run(worker_pool *pool, const grid_task *task, block_runner *own);
+
+/* The same for a cooperative grid, whose blocks all run at once. */
+void worker_pool_run_together(worker_pool *pool, const grid_task *task, block_runner *own);
+
+/* Runs blocks on the calling thread, and reports a fault. Returns whether the launch goes on. */
+bool worker_pool_run_range(worker_pool *pool, const grid_task *task, block_runner *engine,
+                           uint32_t worker, uint64_t first, uint64_t count);

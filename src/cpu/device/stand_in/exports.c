@@ -5,7 +5,6 @@
 #include "cpu/device/provider.h"
 #include "cpu/device/stand_in/images.h"
 #include "cpu/device/stand_in/settings.h"
-#include "cpu/device/transfer.h"
 
 #include <stdatomic.h>
 
@@ -93,6 +92,43 @@ static CUresult admit(const char *function) {
 #define ARGUMENTS_cuEventQuery (event)
 #define ARGUMENTS_cuEventSynchronize (event)
 #define ARGUMENTS_cuEventDestroy (event)
+#define ARGUMENTS_cuCtxGetStreamPriorityRange (least, greatest)
+#define ARGUMENTS_cuStreamCreateWithPriority (stream, flags, priority)
+#define ARGUMENTS_cuStreamGetPriority (stream, priority)
+#define ARGUMENTS_cuStreamGetCtx (stream, context)
+#define ARGUMENTS_cuStreamWaitEvent (stream, event, flags)
+#define ARGUMENTS_cuEventElapsedTime (milliseconds, start, end)
+#define ARGUMENTS_cuMemHostAlloc (host, size, flags)
+#define ARGUMENTS_cuMemHostGetDevicePointer (address, host, flags)
+#define ARGUMENTS_cuMemFreeHost (host)
+#define ARGUMENTS_cuMemAllocManaged (address, size, flags)
+#define ARGUMENTS_cuMemGetAddressRange (base, size, address)
+#define ARGUMENTS_cuMemcpyAsync (target, source, size, stream)
+#define ARGUMENTS_cuMemcpyPeerAsync (target, target_context, source, source_context, size, stream)
+#define ARGUMENTS_cuMemcpy2DAsync (copy, stream)
+#define ARGUMENTS_cuMemsetD8Async (target, value, count, stream)
+#define ARGUMENTS_cuMemsetD16Async (target, value, count, stream)
+#define ARGUMENTS_cuMemsetD32Async (target, value, count, stream)
+#define ARGUMENTS_cuMemsetD2D32Async (target, pitch, value, width, height, stream)
+#define ARGUMENTS_cuMemPoolCreate (pool, properties)
+#define ARGUMENTS_cuMemPoolSetAttribute (pool, attribute, value)
+#define ARGUMENTS_cuMemPoolTrimTo (pool, kept_bytes)
+#define ARGUMENTS_cuMemPoolDestroy (pool)
+#define ARGUMENTS_cuMemAllocFromPoolAsync (address, size, pool, stream)
+#define ARGUMENTS_cuMemFreeAsync (address, stream)
+#define ARGUMENTS_cuStreamBeginCapture (stream, mode)
+#define ARGUMENTS_cuStreamEndCapture (stream, graph)
+#define ARGUMENTS_cuStreamIsCapturing (stream, status)
+#define ARGUMENTS_cuGraphInstantiateWithFlags (executable, graph, flags)
+#define ARGUMENTS_cuGraphLaunch (executable, stream)
+#define ARGUMENTS_cuGraphDestroy (graph)
+#define ARGUMENTS_cuGraphExecDestroy (executable)
+#define ARGUMENTS_cuOccupancyMaxActiveBlocksPerMultiprocessor                                      \
+    (blocks, function, block_threads, shared_bytes)
+#define ARGUMENTS_cuOccupancyMaxPotentialBlockSize                                                 \
+    (blocks, block_threads, function, shared_bytes_for, shared_bytes, most_threads)
+#define ARGUMENTS_cuLaunchCooperativeKernel                                                        \
+    (function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, params)
 
 #define X(need, name, suffix, abi, parameters)                                                     \
     EXPORT(name##suffix, parameters, table.name ARGUMENTS_##name)
@@ -111,4 +147,4 @@ EXPORT(cuMemcpyHtoD_v2, (CUdeviceptr target, const void *source, size_t size),
 EXPORT(cuMemcpyDtoH_v2, (void *target, CUdeviceptr source, size_t size),
        download_and_wait(target, source, size))
 EXPORT(cuMemsetD8_v2, (CUdeviceptr target, unsigned char value, size_t size),
-       cpu_transfer(&(transfer){TRANSFER_FILL, target, size, .fill = value}, NULL))
+       table.cuMemsetD8Async(target, value, size, NULL))

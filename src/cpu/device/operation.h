@@ -1,0 +1,40 @@
+/* A piece of a stream's work, which is either queued or captured into a graph. */
+#pragma once
+
+#include "cpu/device/chain.h"
+#include "cpu/engine/engine.h"
+#include "driver/cuda_abi.h"
+
+#include <stdlib.h>
+
+/* The work that a stream had been given at some moment. Zeroed, it is no work. */
+typedef struct {
+    CUstream stream;
+    uint64_t serial;
+} milestone;
+
+/* The thread that runs an operation. */
+typedef struct {
+    CUcontext context;
+    block_runner *engine;
+    int priority; /* its stream's */
+} executor;
+
+/* The first member of a block from malloc. Either function may be NULL. */
+typedef struct operation operation;
+struct operation {
+    chain_link link;
+    uint64_t serial;
+    milestone after; /* what it waits for besides its stream's earlier work */
+    bool is_marker;  /* only keeps a place in the order, and so never waits for room */
+    bool is_turn;    /* stands for another thread's work; see scheduler_begin_turn */
+    /* Called after a fault too. In a graph it is called many times, even at once. */
+    void (*run)(const operation *self, const executor *on);
+    /* Lets go of what it holds. */
+    void (*release)(operation *self);
+};
+
+static inline void operation_destroy(operation *self) {
+    if (self && self->release) self->release(self);
+    free(self);
+}

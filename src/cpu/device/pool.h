@@ -1,0 +1,21 @@
+/* Pools, from which memory is allocated in a stream's order.
+ *
+ * A pooled buffer has an address of its own, like any other, but borrows its storage from a block.
+ * A free hands the block back at once, and unmaps the address when the stream gets there. Till
+ * then only that stream may take the block again. */
+#pragma once
+
+#include "cpu/device/context.h"
+
+/* Hands back the block of a buffer that is being freed, if it has one. `stream` is NULL for
+ * a free that is not in any stream's order. */
+void cpu_pool_take_back(CUcontext context, const allocation *buffer, CUstream stream);
+
+/* At a wait: gives up the unused blocks beyond each pool's release threshold. */
+void cpu_settle_pools(CUcontext context);
+
+/* As allocation_create, but empties the context's pools before it gives up. */
+allocation *cpu_allocate(CUcontext context, allocation_kind kind, uint64_t size);
+
+/* For a pool that is no longer among its context's. */
+void cpu_pool_free(CUmemoryPool pool);
