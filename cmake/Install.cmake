@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-install(FILES include/cudrv.h TYPE INCLUDE)
+install(FILES include/cudrv.h include/cudrv_driver.h TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/cudrv)
 install(TARGETS cudrv cudrv_static EXPORT cudrv INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET cudrv_cli)

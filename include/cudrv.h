@@ -8,7 +8,10 @@
  *          calling thread's current CUDA context is left as it was.
  * Handles  Every handle is checked. Null, destroyed, made-up and wrong-type
  *          handles give CUDRV_ERR_INVALID_HANDLE, and a dead handle stays dead.
- * Pointers No pointer of the caller's is kept after a call returns.
+ * Pointers No pointer of the caller's is kept after a call returns. Host kernels
+ *          and the two calls that adopt are the exceptions.
+ * Streams  Beside another handle, a zero stream is that context's own stream. The
+ *          handles in a call are of one context, unless the call says otherwise.
  * Growth   Reserved fields must be zero in what the caller fills, and are
  *          zeroed in what the library fills. Lists of constants may grow.
  *
@@ -84,6 +87,8 @@ typedef struct { uint64_t id; } cudrv_buffer;
 typedef struct { uint64_t id; } cudrv_module;
 typedef struct { uint64_t id; } cudrv_kernel;
 typedef struct { uint64_t id; } cudrv_stream;
+typedef struct { uint64_t id; } cudrv_event;
+typedef struct { uint64_t id; } cudrv_graph;
 /* clang-format on */
 
 /* ---- The driver --------------------------------------------------------- */
@@ -147,7 +152,12 @@ enum {
     CUDRV_ATTRIBUTE_WARP_SIZE = 10,
     CUDRV_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16, /* on the CPU, the worker count */
     CUDRV_ATTRIBUTE_COMPUTE_MAJOR = 75,
-    CUDRV_ATTRIBUTE_COMPUTE_MINOR = 76
+    CUDRV_ATTRIBUTE_COMPUTE_MINOR = 76,
+    CUDRV_ATTRIBUTE_MANAGED_MEMORY = 83,
+    CUDRV_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS = 89,
+    CUDRV_ATTRIBUTE_COOPERATIVE_LAUNCH = 95,
+    CUDRV_ATTRIBUTE_MAX_SHARED_BYTES_PER_BLOCK_OPTIN = 97, /* the limit for a launch */
+    CUDRV_ATTRIBUTE_MEMORY_POOLS = 115
 };
 
 /* An attribute that the device does not know is CUDRV_ERR_INVALID_ARGUMENT. */
@@ -157,7 +167,8 @@ CUDRV_API cudrv_status cudrv_device_attribute(int32_t device, int32_t attribute,
 /* ---- Contexts ----------------------------------------------------------- */
 
 /* In `flags`. Covers any failure to open the GPU asked for, an absent ordinal too,
- * and nothing after that. Built without the CPU device, the GPU's error stands. */
+ * and nothing after that. Built without the CPU device, the GPU's error stands.
+ * CUDRV_FORCE_CPU=1 in the environment sends such a context straight to the CPU. */
 enum { CUDRV_CPU_FALLBACK = 1 };
 
 /* Opens a context, which is wholly on one device. On a GPU it shares the device's
@@ -165,8 +176,8 @@ enum { CUDRV_CPU_FALLBACK = 1 };
  * context on that GPU and only a new process recovers. CPU contexts are isolated
  * from each other; CUDRV_CPU_THREADS in the environment sets their worker count.
  *
- * A context has a stream of its own. No stream is ordered against another, or
- * against CUDA's default stream. */
+ * A context has a stream of its own, which cannot be captured. No stream is ordered
+ * against another, or against CUDA's default stream. */
 CUDRV_API cudrv_status cudrv_context_create(int32_t device, uint32_t flags, cudrv_context *out,
                                             cudrv_error *error);
 
@@ -189,30 +200,209 @@ CUDRV_API cudrv_status cudrv_context_set_time_limit(cudrv_context context, uint6
  * library's work. */
 CUDRV_API cudrv_status cudrv_context_sync(cudrv_context context, cudrv_error *error);
 
-/* Destroys the context with its buffers, modules and kernels, after a fault too.
+/* As a timeout. Every wait sleeps, and one with a timeout of 0 only looks. */
+#define CUDRV_FOREVER UINT64_MAX
+
+/* The same, or CUDRV_ERR_TIMEOUT. */
+CUDRV_API cudrv_status cudrv_context_wait(cudrv_context context, uint64_t timeout_ns,
+                                          cudrv_error *error);
+
+/* Destroys the context with all that is in it, after a fault too.
  * Queued work is waited for on a GPU, and cancelled on the CPU. */
 CUDRV_API cudrv_status cudrv_context_destroy(cudrv_context context, cudrv_error *error);
 
+/* ---- Health and counters ------------------------------------------------ */
+
+enum {
+    CUDRV_HEALTH_OK = 0,
+    CUDRV_HEALTH_NEEDS_CONTEXT = 1, /* this context is lost, and a new one will work */
+    CUDRV_HEALTH_NEEDS_PROCESS = 2  /* the device is lost to this process */
+};
+
+/* Asks the device, without waiting, and succeeds whatever the answer. `cause` may be
+ * NULL; it gets the first fatal error, or CUDRV_OK and an empty message. */
+CUDRV_API cudrv_status cudrv_context_health(cudrv_context context, uint32_t *out,
+                                            cudrv_error *cause, cudrv_error *error);
+
+typedef struct {
+    /* Live handles. A context's own stream is not counted. */
+    uint64_t contexts, buffers, modules, kernels, streams, events, graphs;
+    /* Bytes that buffers hold. Views, globals and adopted memory hold none. */
+    uint64_t device_bytes, pinned_bytes, managed_bytes;
+    uint64_t pending_bytes; /* of those, in destroyed buffers that wait for queued work */
+    /* Queued so far. What a graph holds is not counted in `launches`. */
+    uint64_t launches, graph_launches;
+    uint64_t reserved[19];
+} cudrv_counters;
+
+/* For one context, and summed over the live contexts of the process. */
+CUDRV_API cudrv_status cudrv_context_counters(cudrv_context context, cudrv_counters *out,
+                                              cudrv_error *error);
+CUDRV_API cudrv_status cudrv_process_counters(cudrv_counters *out, cudrv_error *error);
+
+/* ---- Streams ------------------------------------------------------------ */
+
+/* A queue of work that runs in order, and beside other streams' work. As in CUDA, a
+ * lower priority is more urgent, 0 is the default, and one outside the device's range
+ * is clamped to it. `flags` is zero. */
+CUDRV_API cudrv_status cudrv_stream_create(cudrv_context context, int32_t priority, uint32_t flags,
+                                           cudrv_stream *out, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_context_priority_range(cudrv_context context, int32_t *least_urgent,
+                                                    int32_t *most_urgent, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_stream_priority(cudrv_stream stream, int32_t *out, cudrv_error *error);
+
+/* The context's own stream, for the calls that take a stream alone. */
+CUDRV_API cudrv_status cudrv_context_stream(cudrv_context context, cudrv_stream *out,
+                                            cudrv_error *error);
+
+/* Sets *done to 1 if all of the stream's work is done, and else to 0. Never waits. */
+CUDRV_API cudrv_status cudrv_stream_query(cudrv_stream stream, uint32_t *done, cudrv_error *error);
+
+/* Both wait for what was queued on the stream before the call. */
+CUDRV_API cudrv_status cudrv_stream_sync(cudrv_stream stream, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_stream_wait(cudrv_stream stream, uint64_t timeout_ns,
+                                         cudrv_error *error);
+
+/* Holds back the stream's later work until the event, as last recorded, is done.
+ * The caller does not wait. */
+CUDRV_API cudrv_status cudrv_stream_wait_event(cudrv_stream stream, cudrv_event event,
+                                               cudrv_error *error);
+
+/* Kills the handle and returns; queued work still runs, and a capture is dropped.
+ * A context's own stream is CUDRV_ERR_INVALID_ARGUMENT. */
+CUDRV_API cudrv_status cudrv_stream_destroy(cudrv_stream stream, cudrv_error *error);
+
+/* ---- Events ------------------------------------------------------------- */
+
+enum { CUDRV_EVENT_NO_TIMING = 1 }; /* in `flags`: cheaper, but has no elapsed time */
+
+/* An event marks a point in a stream, and is done when the work before that point is.
+ * One that was never recorded is done. Recording it again moves it. */
+CUDRV_API cudrv_status cudrv_event_create(cudrv_context context, uint32_t flags, cudrv_event *out,
+                                          cudrv_error *error);
+CUDRV_API cudrv_status cudrv_event_record(cudrv_event event, cudrv_stream stream,
+                                          cudrv_error *error);
+
+/* As the three calls for a stream. */
+CUDRV_API cudrv_status cudrv_event_query(cudrv_event event, uint32_t *done, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_event_sync(cudrv_event event, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_event_wait(cudrv_event event, uint64_t timeout_ns, cudrv_error *error);
+
+/* Waits for one of the events, which may be of any contexts and devices, and sets *index
+ * to the first in the list that is done. Where an event fails the call, by a dead handle or
+ * its context's fault, *index is that event's; after any other failure it is `count`. */
+CUDRV_API cudrv_status cudrv_event_wait_any(const cudrv_event *events, uint32_t count,
+                                            uint64_t timeout_ns, uint32_t *index,
+                                            cudrv_error *error);
+
+/* The time from `start` to `end`, which is negative if `end` came first. Both must be
+ * recorded and done, or it is CUDRV_ERR_INVALID_STATE. */
+CUDRV_API cudrv_status cudrv_event_elapsed(cudrv_event start, cudrv_event end, int64_t *nanoseconds,
+                                           cudrv_error *error);
+
+CUDRV_API cudrv_status cudrv_event_destroy(cudrv_event event, cudrv_error *error);
+
 /* ---- Buffers ------------------------------------------------------------ */
 
-/* flags 0 is device memory, with undefined contents, aligned to 256 bytes.
+/* In `flags`, one at most. Kernels and copies take both kinds like any buffer, and the
+ * host can use them at their host address while no queued work does. */
+enum {
+    CUDRV_BUFFER_PINNED = 1, /* host memory, for copies that do not wait */
+    CUDRV_BUFFER_MANAGED = 2 /* moves to where it is used; one address for host and device */
+};
+
+/* flags 0 is device memory. A buffer has undefined contents, and is aligned to 256 bytes.
  * A size of zero is CUDRV_ERR_INVALID_ARGUMENT. */
 CUDRV_API cudrv_status cudrv_buffer_create(cudrv_context context, uint64_t size, uint32_t flags,
                                            cudrv_buffer *out, cudrv_error *error);
 
+/* Device memory from the context's pool, in the stream's order; `flags` is zero. While only
+ * that stream uses the buffer, destroying it hands its memory to the stream's later buffers
+ * at once, with no wait for any work. It may be used like any other buffer, too. */
+CUDRV_API cudrv_status cudrv_buffer_create_async(cudrv_stream stream, uint64_t size, uint32_t flags,
+                                                 cudrv_buffer *out, cudrv_error *error);
+
+/* A buffer that is a part of another, and may be empty. Calls check it against its own size.
+ * It dies with the buffer that owns the memory; destroying it frees none. */
+CUDRV_API cudrv_status cudrv_buffer_view(cudrv_buffer buffer, uint64_t offset, uint64_t size,
+                                         cudrv_buffer *out, cudrv_error *error);
+
+/* The address of a pinned or managed buffer for the host, which dies with the handle. */
+CUDRV_API cudrv_status cudrv_buffer_host_address(cudrv_buffer buffer, void **out,
+                                                 cudrv_error *error);
+
+/* The address that kernels see, for a pointer inside a struct or a buffer. */
+CUDRV_API cudrv_status cudrv_buffer_device_address(cudrv_buffer buffer, uint64_t *out,
+                                                   cudrv_error *error);
+
 /* The size in bytes, of a module's global too. */
 CUDRV_API cudrv_status cudrv_buffer_size(cudrv_buffer buffer, uint64_t *out, cudrv_error *error);
 
+/* Kills the handle and returns without waiting for queued work. The memory goes
+ * once that work is done. A module's global is CUDRV_ERR_INVALID_ARGUMENT. */
+CUDRV_API cudrv_status cudrv_buffer_destroy(cudrv_buffer buffer, cudrv_error *error);
+
+/* The device's free and total bytes, which every context and process on it shares. */
+CUDRV_API cudrv_status cudrv_context_memory(cudrv_context context, uint64_t *free_bytes,
+                                            uint64_t *total_bytes, cudrv_error *error);
+
+/* Limits the bytes that the context's buffers hold, of all kinds together; 0, the default,
+ * is no limit. A buffer that would pass it is CUDRV_ERR_OUT_OF_MEMORY. */
+CUDRV_API cudrv_status cudrv_context_set_memory_budget(cudrv_context context, uint64_t bytes,
+                                                       cudrv_error *error);
+
+/* Gives back to the device what the context's pool keeps for reuse. Waits for no work. */
+CUDRV_API cudrv_status cudrv_context_trim(cudrv_context context, cudrv_error *error);
+
+/* ---- Copies that wait --------------------------------------------------- */
+
 /* Both are ordered on the context's own stream, and are complete when they return.
- * Copying zero bytes succeeds. */
+ * Copying zero bytes succeeds, here and below. */
 CUDRV_API cudrv_status cudrv_buffer_write(cudrv_buffer buffer, uint64_t offset, const void *source,
                                           uint64_t size, cudrv_error *error);
 CUDRV_API cudrv_status cudrv_buffer_read(cudrv_buffer buffer, uint64_t offset, void *target,
                                          uint64_t size, cudrv_error *error);
 
-/* Kills the handle and returns without waiting for queued work. The memory goes
- * once that work is done. A module's global is CUDRV_ERR_INVALID_ARGUMENT. */
-CUDRV_API cudrv_status cudrv_buffer_destroy(cudrv_buffer buffer, cudrv_error *error);
+/* The same on a chosen stream, with no wait for any other. */
+CUDRV_API cudrv_status cudrv_buffer_write_on(cudrv_buffer buffer, uint64_t offset,
+                                             const void *source, uint64_t size, cudrv_stream stream,
+                                             cudrv_error *error);
+CUDRV_API cudrv_status cudrv_buffer_read_on(cudrv_buffer buffer, uint64_t offset, void *target,
+                                            uint64_t size, cudrv_stream stream, cudrv_error *error);
+
+/* Copies between buffers of any two contexts, on any devices. It is ordered on both
+ * contexts' own streams, and is complete when it returns. */
+CUDRV_API cudrv_status cudrv_buffer_copy_across(cudrv_buffer target, uint64_t target_offset,
+                                                cudrv_buffer source, uint64_t source_offset,
+                                                uint64_t size, cudrv_error *error);
+
+/* ---- Copies that are queued --------------------------------------------- */
+
+/* Between buffers of any kinds: from a pinned one it is an upload, and to one a download.
+ * Bytes that are both source and target are CUDRV_ERR_INVALID_ARGUMENT. */
+CUDRV_API cudrv_status cudrv_buffer_copy(cudrv_buffer target, uint64_t target_offset,
+                                         cudrv_buffer source, uint64_t source_offset, uint64_t size,
+                                         cudrv_stream stream, cudrv_error *error);
+
+/* `rows` rows of `row_bytes` each. A pitch is the bytes from one row's start to the next's,
+ * and is at least row_bytes. */
+typedef struct {
+    cudrv_buffer target;
+    uint64_t target_offset, target_pitch;
+    cudrv_buffer source;
+    uint64_t source_offset, source_pitch;
+    uint64_t row_bytes, rows;
+    uint64_t reserved[4];
+} cudrv_copy_2d;
+
+CUDRV_API cudrv_status cudrv_buffer_copy_2d(const cudrv_copy_2d *copy, cudrv_stream stream,
+                                            cudrv_error *error);
+
+/* Fills `size` bytes with the low `pattern_size` bytes of `pattern`: 1, 2, 4 or 8. The size,
+ * and the offset from the start of the memory, must be multiples of that. */
+CUDRV_API cudrv_status cudrv_buffer_fill(cudrv_buffer buffer, uint64_t offset, uint64_t size,
+                                         uint64_t pattern, uint32_t pattern_size,
+                                         cudrv_stream stream, cudrv_error *error);
 
 /* ---- Modules and kernels ------------------------------------------------ */
 
@@ -308,13 +498,41 @@ CUDRV_API cudrv_status cudrv_module_kernel_params(cudrv_module module, uint32_t 
                                                   cudrv_param *params, uint32_t capacity,
                                                   uint32_t *count, cudrv_error *error);
 
+typedef struct {
+    uint32_t max_block_threads;
+    uint32_t required_block[3]; /* from .reqntid, or zeros */
+    uint32_t static_shared_bytes;
+    uint32_t max_dynamic_shared_bytes;
+    uint32_t local_bytes; /* of each thread */
+    uint32_t constant_bytes;
+    uint32_t registers; /* of each thread; 0 on the CPU */
+    uint32_t reserved[23];
+} cudrv_kernel_info;
+
+CUDRV_API cudrv_status cudrv_kernel_describe(cudrv_kernel kernel, cudrv_kernel_info *out,
+                                             cudrv_error *error);
+
+/* How many such blocks a multiprocessor runs at once. Times the device's multiprocessors,
+ * that is the largest cooperative grid. */
+CUDRV_API cudrv_status cudrv_kernel_occupancy(cudrv_kernel kernel, uint32_t block_threads,
+                                              uint32_t shared_bytes, uint32_t *blocks,
+                                              cudrv_error *error);
+
+/* A block size that uses the device well, and the fewest such blocks that fill it. */
+CUDRV_API cudrv_status cudrv_kernel_suggest_block(cudrv_kernel kernel, uint32_t shared_bytes,
+                                                  uint32_t *block_threads, uint32_t *blocks,
+                                                  cudrv_error *error);
+
 /* ---- Launches ----------------------------------------------------------- */
+
+/* In a launch's `flags`: all blocks run at once, so the grid can synchronise. */
+enum { CUDRV_LAUNCH_COOPERATIVE = 1 };
 
 typedef struct {
     uint32_t grid[3];      /* in blocks; 0 in y or z means 1 */
     uint32_t block[3];     /* in threads; likewise */
-    uint32_t shared_bytes; /* dynamic shared memory */
-    uint32_t flags;        /* zero */
+    uint32_t shared_bytes; /* dynamic shared memory; above 48 KiB needs no opt-in */
+    uint32_t flags;        /* CUDRV_LAUNCH_* */
     cudrv_stream stream;   /* zero: the context's own stream */
     uint64_t reserved[3];  /* zero */
 } cudrv_launch_config;
@@ -338,6 +556,25 @@ typedef struct {
 CUDRV_API cudrv_status cudrv_launch(cudrv_kernel kernel, const cudrv_launch_config *config,
                                     const cudrv_arg *args, uint32_t count, cudrv_error *error);
 
+/* ---- Graphs ------------------------------------------------------------- */
+
+/* From begin to end, the stream's launches, queued copies and fills do not run but go into a
+ * graph, from whichever threads make them. Any other use of the stream is
+ * CUDRV_ERR_INVALID_STATE, and leaves the capture intact. Ending gives the stream back even
+ * if it fails. */
+CUDRV_API cudrv_status cudrv_stream_begin_capture(cudrv_stream stream, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_stream_end_capture(cudrv_stream stream, cudrv_graph *out,
+                                                cudrv_error *error);
+
+/* Queues the graph's work, with the arguments that it was captured with, after any earlier
+ * launch of the same graph. If one of its buffers or kernels has been destroyed, nothing is
+ * queued and the status is CUDRV_ERR_INVALID_HANDLE. */
+CUDRV_API cudrv_status cudrv_graph_launch(cudrv_graph graph, cudrv_stream stream,
+                                          cudrv_error *error);
+
+/* Kills the handle and returns; launches that are already queued still run. */
+CUDRV_API cudrv_status cudrv_graph_destroy(cudrv_graph graph, cudrv_error *error);
+
 /* ---- Host kernels ------------------------------------------------------- */
 
 /* A launch as a host kernel sees it, valid until the function returns. */
@@ -356,6 +593,34 @@ typedef struct cudrv_host_launch {
  * worker threads, several at once, and must not call cudrv. Any result but 0 is a kernel fault. */
 typedef int32_t (*cudrv_host_kernel)(const cudrv_host_launch *launch, uint64_t first,
                                      uint64_t count, void *user);
+
+/* Has `function` stand for a kernel on the CPU device in later launches, even for a kernel that
+ * the CPU cannot run; NULL goes back to the PTX. On a GPU this checks the name and does nothing
+ * more. `function` and `user` are kept, for as long as such a launch or graph may run. */
+CUDRV_API cudrv_status cudrv_module_set_host_kernel(cudrv_module module, const char *name,
+                                                    cudrv_host_kernel function, void *user,
+                                                    cudrv_error *error);
+
+/* ---- Beside other CUDA code; on the CPU, all are CUDRV_ERR_UNSUPPORTED --- */
+
+/* The CUcontext, CUstream and CUdeviceptr behind a handle, valid while it is live. */
+CUDRV_API cudrv_status cudrv_context_raw(cudrv_context context, void **out, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_stream_raw(cudrv_stream stream, void **out, cudrv_error *error);
+CUDRV_API cudrv_status cudrv_buffer_raw(cudrv_buffer buffer, uint64_t *out, cudrv_error *error);
+
+/* The driver's functions, valid for the life of the process. cudrv_driver.h has the struct. */
+struct cudrv_driver_table;
+CUDRV_API cudrv_status cudrv_context_driver(cudrv_context context,
+                                            const struct cudrv_driver_table **out,
+                                            cudrv_error *error);
+
+/* Handles for a CUstream or memory that another library made in the device's primary context.
+ * Destroying them frees nothing. The owner keeps the stream until the handle is destroyed, and
+ * the memory until the work that uses it is done too. A NULL stream is CUDA's default stream. */
+CUDRV_API cudrv_status cudrv_stream_adopt(cudrv_context context, void *stream, cudrv_stream *out,
+                                          cudrv_error *error);
+CUDRV_API cudrv_status cudrv_buffer_adopt(cudrv_context context, uint64_t address, uint64_t size,
+                                          cudrv_buffer *out, cudrv_error *error);
 
 /* ---- Inline helpers; an FFI fills the structs itself -------------------- */
 
@@ -399,6 +664,14 @@ static inline cudrv_arg cudrv_arg_f64(double value) {
 static inline cudrv_arg cudrv_arg_bytes(const void *bytes, uint64_t size) {
     cudrv_arg arg = {CUDRV_ARG_BYTES, (uintptr_t)bytes, size};
     return arg;
+}
+
+/* In a host kernel: `size` bytes from where a pointer parameter points, or NULL. */
+static inline void *cudrv_host_buffer(const cudrv_host_launch *launch, uint32_t param,
+                                      uint64_t size) {
+    uint64_t address;
+    memcpy(&address, launch->params[param], sizeof address);
+    return launch->resolve(launch, address, size);
 }
 
 /* clang-format off */

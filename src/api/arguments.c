@@ -84,6 +84,7 @@ static argument_verdict bind_buffer(const context *owner, const ptx_param *param
     held_buffer *held = bound->held_end++;
     *held = (held_buffer){memory->address + arg->extra, memory};
     *pointer = &held->address;
+    if (memory->ticket) bound->has_pooled = true;
     if (memory->base.context != owner) return UNUSABLE_BUFFER;
     return arg->extra <= memory->size ? FITS : OFFSET_PAST_END;
 }
@@ -118,6 +119,7 @@ static bool make_room(bound_arguments *bound, uint32_t count) {
         bound->pointers = (void **)(bound->held + count);
     }
     bound->held_end = bound->held;
+    bound->has_pooled = false;
     return true;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     void **pointers; /* cuLaunchKernel's kernelParams */
     held_buffer *held, *held_end;
+    bool has_pooled; /* one of those is from a pool */
     void *inline_pointers[INLINE_ARGUMENTS];
     held_buffer inline_held[INLINE_ARGUMENTS];
 } bound_arguments;

@@ -1,3 +1,4 @@
+/* What all buffers offer, and the kinds that own no memory. */
 #include "api/buffer.h"
 
 #include "driver/result.h"
@@ -5,17 +6,83 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* About what the smallest allocation really takes, with its records. */
-enum { ALLOCATION_OVERHEAD = 512 };
+static const object_methods global_methods = {HANDLE_BUFFER, object_free, NULL};
+static const object_methods view_methods = {HANDLE_BUFFER, object_free, NULL};
+static const object_methods adopted_methods = {HANDLE_BUFFER, object_free, NULL};
 
-static void dispose_allocation(object *base) {
-    base->context->device.driver->cuMemFree(((buffer *)base)->address);
-    free(base);
+bool call_checks_range(api_call *call, const buffer *self, uint64_t offset, uint64_t size,
+                       const char *what) {
+    if (call_ok(call) && (offset > self->size || size > self->size - offset))
+        CALL_FAIL(call, CUDRV_ERR_OUT_OF_RANGE,
+                  "%s of %" PRIu64 " bytes at offset %" PRIu64
+                  " leaves the buffer, whose size is %" PRIu64 " bytes",
+                  what, size, offset, self->size);
+    return call_ok(call);
 }
 
-static const object_methods allocation_methods = {HANDLE_BUFFER, collector_retire,
-                                                  dispose_allocation};
-static const object_methods global_methods = {HANDLE_BUFFER, object_free, NULL};
+cudrv_status cudrv_buffer_destroy(cudrv_buffer handle, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    object *self = call_hold(&call, handle.id, HANDLE_BUFFER);
+    if (self && self->methods == &global_methods)
+        CALL_FAIL(&call, CUDRV_ERR_INVALID_ARGUMENT,
+                  "this buffer is a module's global, and is destroyed only with its module");
+    return call_end_destroying(&call, self);
+}
+
+/* ---- Sizes and addresses ------------------------------------------------ */
+
+cudrv_status cudrv_buffer_size(cudrv_buffer handle, uint64_t *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    const buffer *self = call_hold(&call, handle.id, HANDLE_BUFFER);
+    if (self) *out = self->size;
+    return call_end(&call);
+}
+
+cudrv_status cudrv_buffer_host_address(cudrv_buffer handle, void **out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    const buffer *self = call_hold(&call, handle.id, HANDLE_BUFFER);
+    if (self && self->host)
+        *out = self->host;
+    else
+        CALL_FAIL(
+            &call, CUDRV_ERR_INVALID_ARGUMENT,
+            "the buffer is device memory, and only a pinned or managed one has a host address");
+    return call_end(&call);
+}
+
+/* Work on any stream can use an address without our knowing. */
+static uint64_t give_address(const buffer *self) {
+    if (self->ticket) self->ticket->has_left_home = true;
+    return self->address;
+}
+
+cudrv_status cudrv_buffer_device_address(cudrv_buffer handle, uint64_t *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    const buffer *self = call_hold(&call, handle.id, HANDLE_BUFFER);
+    if (self) *out = give_address(self);
+    return call_end(&call);
+}
+
+cudrv_status cudrv_buffer_raw(cudrv_buffer handle, uint64_t *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    const buffer *self = call_hold(&call, handle.id, HANDLE_BUFFER);
+    if (call_requires_gpu(&call)) *out = give_address(self);
+    return call_end(&call);
+}
+
+/* ---- Buffers that own no memory ----------------------------------------- */
+
+static buffer *new_buffer(context *owner, const object_methods *methods, CUdeviceptr address,
+                          uint64_t size) {
+    buffer *self = malloc(sizeof *self);
+    if (self)
+        *self = (buffer){{.methods = methods, .context = owner}, .address = address, .size = size};
+    return self;
+}
 
 cudrv_status buffer_for_global(context *owner, CUmodule module, const char *name, object **out,
                                cudrv_error *error) {
@@ -29,152 +96,65 @@ cudrv_status buffer_for_global(context *owner, CUmodule module, const char *name
         return CUDRV_ERR_NOT_FOUND;
     }
     if (result != CUDA_SUCCESS) return context_check(owner, result, "finding a global", error);
-    buffer *self = malloc(sizeof *self);
+    *out = (object *)new_buffer(owner, &global_methods, address, size);
+    return *out ? CUDRV_OK : fail_host_memory(error, "a buffer");
+}
+
+static cudrv_status make_view(buffer *whole, uint64_t offset, uint64_t size, cudrv_buffer *out,
+                              cudrv_error *error) {
+    buffer *self = new_buffer(whole->base.context, &view_methods, whole->address + offset, size);
+    if (!self) return fail_host_memory(error, "a view");
+    self->kind = whole->kind;
+    self->host = whole->host ? whole->host + offset : NULL;
+    self->ticket = whole->ticket;
+    object *owner = whole->base.methods == &view_methods ? whole->base.parent : &whole->base;
+    return object_publish(&self->base, owner, &out->id, error);
+}
+
+cudrv_status cudrv_buffer_view(cudrv_buffer handle, uint64_t offset, uint64_t size,
+                               cudrv_buffer *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    buffer *whole = call_hold(&call, handle.id, HANDLE_BUFFER);
+    if (call_checks_range(&call, whole, offset, size, "a view"))
+        call.status = make_view(whole, offset, size, out, call.error);
+    return call_end(&call);
+}
+
+/* An allocator may join several of the driver's mappings into one block. */
+static bool is_device_memory(api_call *call, CUdeviceptr address, uint64_t size) {
+    for (uint64_t known = 0; known < size;) {
+        CUdeviceptr base = 0;
+        size_t length = 0;
+        CUresult result = call_driver(call)->cuMemGetAddressRange(&base, &length, address + known);
+        if (result == CUDA_ERROR_NOT_FOUND || result == CUDA_ERROR_INVALID_VALUE)
+            CALL_FAIL(call, known == 0 ? CUDRV_ERR_INVALID_ARGUMENT : CUDRV_ERR_OUT_OF_RANGE,
+                      "of the %" PRIu64 " bytes at 0x%" PRIx64 ", only %" PRIu64
+                      " are memory that the driver knows",
+                      size, (uint64_t)address, known);
+        if (!call_check(call, result, "adopting memory")) return false;
+        known = base + length - address;
+    }
+    return true;
+}
+
+static cudrv_status adopt(context *owner, uint64_t address, uint64_t size, cudrv_buffer *out,
+                          cudrv_error *error) {
+    buffer *self = new_buffer(owner, &adopted_methods, address, size);
     if (!self) return fail_host_memory(error, "a buffer");
-    *self = (buffer){{.methods = &global_methods, .context = owner}, address, size};
-    *out = &self->base;
-    return CUDRV_OK;
+    return object_publish(&self->base, &owner->base, &out->id, error);
 }
 
-static CUresult allocate(context *owner, size_t size, CUdeviceptr *address) {
-    const driver_table *driver = owner->device.driver;
-    CUresult result = collect_before_allocating(owner, size);
-    if (result == CUDA_SUCCESS) result = driver->cuMemAlloc(address, size);
-    if (result != CUDA_ERROR_OUT_OF_MEMORY) return result;
-    result = collect_everything(owner);
-    return result == CUDA_SUCCESS ? driver->cuMemAlloc(address, size) : result;
-}
-
-static cudrv_status fail_for_room(context *owner, uint64_t size, cudrv_error *error) {
-    fail(error, CUDRV_ERR_OUT_OF_MEMORY,
-         "out of memory for a buffer of %" PRIu64 " bytes: the device has %" PRIu64 " in total",
-         size, owner->limits.memory);
-    size_t available, total;
-    const driver_table *driver = owner->device.driver;
-    if (driver->cuMemGetInfo && driver->cuMemGetInfo(&available, &total) == CUDA_SUCCESS)
-        error_add(error, ", and reports %" PRIu64 " free", (uint64_t)available);
-    result_blame(error, CUDA_ERROR_OUT_OF_MEMORY);
-    return CUDRV_ERR_OUT_OF_MEMORY;
-}
-
-static cudrv_status create_inside(context *owner, uint64_t size, cudrv_buffer *out,
-                                  cudrv_error *error) {
-    if (size > owner->limits.memory) return fail_for_room(owner, size, error);
-    buffer *self = malloc(sizeof *self);
-    if (!self) return fail_host_memory(error, "a buffer");
-    *self = (buffer){.base = {.methods = &allocation_methods,
-                              .context = owner,
-                              .weight = size + ALLOCATION_OVERHEAD},
-                     .size = size};
-    CUresult result = allocate(owner, (size_t)size, &self->address);
-    if (result == CUDA_SUCCESS) return object_publish(&self->base, &owner->base, &out->id, error);
-    free(self);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) return fail_for_room(owner, size, error);
-    return context_check(owner, result, "allocating a buffer", error);
-}
-
-static cudrv_status create(context *owner, uint64_t size, uint32_t flags, cudrv_buffer *out,
-                           cudrv_error *error) {
-    if (flags != 0)
-        return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                    "unknown flags 0x%x for a buffer; pass 0 for device memory", flags);
+cudrv_status cudrv_buffer_adopt(cudrv_context handle, uint64_t address, uint64_t size,
+                                cudrv_buffer *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    context *owner = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    call_requires_gpu(&call);
+    CALL_REQUIRES(&call, cuMemGetAddressRange);
     if (size == 0)
-        return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                    "a buffer's size is 0, and must be at least 1 byte");
-    cudrv_status status = context_enter(owner, error);
-    if (status != CUDRV_OK) return status;
-    status = create_inside(owner, size, out, error);
-    context_leave(owner);
-    return status;
-}
-
-cudrv_status cudrv_buffer_create(cudrv_context handle, uint64_t size, uint32_t flags,
-                                 cudrv_buffer *out, cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    out->id = 0;
-    context *owner = object_acquire(handle.id, HANDLE_CONTEXT, error);
-    if (!owner) return CUDRV_ERR_INVALID_HANDLE;
-    cudrv_status status = create(owner, size, flags, out, error);
-    object_release(&owner->base);
-    return status;
-}
-
-cudrv_status cudrv_buffer_size(cudrv_buffer handle, uint64_t *out, cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    *out = 0;
-    buffer *self = object_acquire(handle.id, HANDLE_BUFFER, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    *out = self->size;
-    object_release(&self->base);
-    return CUDRV_OK;
-}
-
-typedef struct {
-    bool to_device;
-    const void *source; /* one of these two, by the direction */
-    void *target;
-    uint64_t offset, size;
-} transfer;
-
-/* With pageable memory the driver spins inside the copy until earlier work is done, so that
- * work is slept through first. The synchronous copies are of no use: they go through the
- * default stream, and an upload may return unfinished. */
-static CUresult copy_and_wait(const buffer *self, const transfer *copy) {
-    context *owner = self->base.context;
-    const driver_table *driver = owner->device.driver;
-    CUdeviceptr address = self->address + copy->offset;
-    size_t size = (size_t)copy->size;
-    CUresult result = context_wait(owner);
-    if (result != CUDA_SUCCESS) return result;
-    result = copy->to_device
-                 ? driver->cuMemcpyHtoDAsync(address, copy->source, size, owner->stream)
-                 : driver->cuMemcpyDtoHAsync(copy->target, address, size, owner->stream);
-    return result == CUDA_SUCCESS ? context_wait(owner) : result;
-}
-
-static cudrv_status check_and_copy(const buffer *self, const transfer *copy, cudrv_error *error) {
-    if (copy->size != 0 && !copy->source && !copy->target)
-        return fail_null(error, copy->to_device ? "source" : "target");
-    if (copy->offset > self->size || copy->size > self->size - copy->offset)
-        return fail(error, CUDRV_ERR_OUT_OF_RANGE,
-                    "a %s of %" PRIu64 " bytes at offset %" PRIu64
-                    " leaves the buffer, whose size is %" PRIu64 " bytes",
-                    copy->to_device ? "write" : "read", copy->size, copy->offset, self->size);
-
-    context *owner = self->base.context;
-    cudrv_status status = context_enter(owner, error);
-    if (status != CUDRV_OK) return status;
-    CUresult result = copy->size != 0 ? copy_and_wait(self, copy) : CUDA_SUCCESS;
-    context_leave(owner);
-    return context_check(owner, result, copy->to_device ? "writing a buffer" : "reading a buffer",
-                         error);
-}
-
-static cudrv_status run_transfer(cudrv_buffer handle, const transfer *copy, cudrv_error *error) {
-    buffer *self = object_acquire(handle.id, HANDLE_BUFFER, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    cudrv_status status = check_and_copy(self, copy, error);
-    object_release(&self->base);
-    return status;
-}
-
-cudrv_status cudrv_buffer_write(cudrv_buffer handle, uint64_t offset, const void *source,
-                                uint64_t size, cudrv_error *error) {
-    transfer copy = {.to_device = true, .source = source, .offset = offset, .size = size};
-    return run_transfer(handle, &copy, error);
-}
-
-cudrv_status cudrv_buffer_read(cudrv_buffer handle, uint64_t offset, void *target, uint64_t size,
-                               cudrv_error *error) {
-    transfer copy = {.target = target, .offset = offset, .size = size};
-    return run_transfer(handle, &copy, error);
-}
-
-cudrv_status cudrv_buffer_destroy(cudrv_buffer handle, cudrv_error *error) {
-    object *self = object_acquire(handle.id, HANDLE_BUFFER, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    if (self->methods != &global_methods) return object_destroy(self, error);
-    object_release(self);
-    return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                "this buffer is a module's global, and is destroyed only with its module");
+        CALL_FAIL(&call, CUDRV_ERR_INVALID_ARGUMENT, "the size is 0, and must be at least 1 byte");
+    if (call_enter(&call) && is_device_memory(&call, address, size))
+        call.status = adopt(owner, address, size, out, call.error);
+    return call_end(&call);
 }

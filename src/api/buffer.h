@@ -1,14 +1,29 @@
-/* Device memory: an allocation, or a module's global. */
+/* Memory that kernels can reach: an allocation, a view of one, a module's global, or another
+ * library's. */
 #pragma once
 
-#include "api/context.h"
+#include "api/call.h"
 
 typedef struct {
     object base;
     CUdeviceptr address;
     uint64_t size;
+    memory_kind kind;
+    uint8_t *host;       /* NULL for device memory */
+    pool_ticket *ticket; /* NULL unless the memory is the pool's */
 } buffer;
 
 /* Makes the object for a global, to be published. The context is current. */
 cudrv_status buffer_for_global(context *owner, CUmodule module, const char *name, object **out,
                                cudrv_error *error);
+
+/* Refuses bytes that leave the buffer. `what` is such as "a read". */
+bool call_checks_range(api_call *call, const buffer *self, uint64_t offset, uint64_t size,
+                       const char *what);
+
+/* Comes before work that uses the buffer is queued on the call's stream. */
+static inline bool call_touches(api_call *call, buffer *self) {
+    if (call->captured) return call_captures(call, &self->base);
+    if (!self->ticket || !call_ok(call)) return call_ok(call);
+    return call_check(call, pool_admit(self->ticket, call->stream), "ordering a pool's buffer");
+}

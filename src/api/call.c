@@ -1,6 +1,10 @@
 #include "api/call.h"
 
+#include "api/capture.h"
+#include "driver/search.h"
+
 #include <inttypes.h>
+#include <stdlib.h>
 
 void call_start_trace(api_call *call, const char *function) {
     call->traced = true;
@@ -42,6 +46,56 @@ void call_refuse_stranger(api_call *call, const object *stranger) {
 bool call_allows_flags(api_call *call, uint32_t flags, uint32_t known, const char *choices) {
     if (flags & ~known)
         CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT, "unknown flags 0x%x; pass %s", flags, choices);
+    return call_ok(call);
+}
+
+void call_refuse_old_driver(api_call *call, const char *function, int since) {
+    const probe_report *driver = &search_for_driver()->best;
+    fail(call->error, CUDRV_ERR_UNSUPPORTED,
+         "this needs %s, which came with CUDA %d.%d, and the driver %s, for CUDA %d.%d, lacks it; "
+         "update the driver",
+         function, CUDA_VERSION_PARTS(since), driver->file, CUDA_VERSION_PARTS(driver->version));
+}
+
+bool call_check_query(api_call *call, CUresult result) {
+    return result != CUDA_ERROR_NOT_READY && call_check(call, result, "asking after queued work");
+}
+
+void call_check_wait(api_call *call, CUresult result, uint64_t timeout_ns) {
+    if (result == CUDA_ERROR_NOT_READY)
+        CALL_FAIL(call, CUDRV_ERR_TIMEOUT,
+                  "the work was not done within %" PRIu64 " ns, and goes on", timeout_ns);
+    call_check(call, result, "waiting for queued work");
+}
+
+void *call_allocate(api_call *call, size_t size, const char *what) {
+    void *memory = calloc(1, size);
+    if (!memory) call->status = fail_host_memory(call->error, what);
+    return memory;
+}
+
+stream *call_use_stream(api_call *call, cudrv_stream handle) {
+    return call_enter_stream(call, handle, false);
+}
+
+/* The gate may also be closed for a capture that is about to fail or has just ended. */
+void call_meet_capture(api_call *call, stream *closed, bool may_be_captured) {
+    do {
+        os_mutex_lock(&closed->capture_lock);
+        bool capturing = closed->capture != NULL;
+        call->captured = capturing && may_be_captured;
+        if (call->captured) return;
+        os_mutex_unlock(&closed->capture_lock);
+        if (capturing)
+            CALL_FAIL(call, CUDRV_ERR_INVALID_STATE,
+                      "the stream is capturing, and takes only launches, queued copies and fills "
+                      "until cudrv_stream_end_capture");
+    } while (call_ok(call) && !stream_pass_gate(closed));
+}
+
+bool call_captures(api_call *call, object *used) {
+    if (call_ok(call) && !capture_note(call->stream->capture, used))
+        call->status = fail_host_memory(call->error, "a capture");
     return call_ok(call);
 }
 

@@ -1,11 +1,11 @@
 /* The frame of every public function: it holds the handles' objects, makes their context
- * current, and traces the call.
+ * current, enters a stream, and traces the call.
  *
  * The first failure stands, and every later step does nothing and returns NULL or false. So a
  * function lists its steps, does its work if the last one succeeded, and returns call_end. */
 #pragma once
 
-#include "api/context.h"
+#include "api/stream.h"
 #include "base/log.h"
 
 enum { MOST_HELD = 4 };
@@ -13,9 +13,11 @@ enum { MOST_HELD = 4 };
 typedef struct {
     cudrv_error *error;
     context *context; /* of the first object held */
+    stream *stream;   /* that the call has entered */
     cudrv_status status;
     uint8_t held_count;
     bool entered, traced;
+    bool captured; /* the call has the stream's capture lock, and not its gate */
     object *held[MOST_HELD];
 
     /* The rest serves the trace. */
@@ -33,13 +35,16 @@ typedef struct {
 void call_start_trace(api_call *call, const char *function);
 void call_write_trace(const api_call *call);
 void call_refuse_stranger(api_call *call, const object *stranger);
+void call_meet_capture(api_call *call, stream *closed, bool may_be_captured);
+void call_refuse_old_driver(api_call *call, const char *function, int since);
 
 static inline void call_begin(api_call *call, const char *function, cudrv_error *error) {
     call->error = error;
     call->context = NULL;
+    call->stream = NULL;
     call->status = CUDRV_OK;
     call->held_count = 0;
-    call->entered = call->traced = false;
+    call->entered = call->traced = call->captured = false;
     if (log_enabled()) call_start_trace(call, function);
 }
 
@@ -47,13 +52,37 @@ static inline bool call_ok(const api_call *call) {
     return call->status == CUDRV_OK;
 }
 
-/* Leaves the context, lets go of the objects, and returns the status. */
-static inline cudrv_status call_end(api_call *call) {
+/* Must come before the call lets go of anything that its queued work uses. */
+static inline void call_leave_stream(api_call *call) {
+    if (!call->stream) return;
+    if (call->captured)
+        os_mutex_unlock(&call->stream->capture_lock);
+    else
+        stream_leave_gate(call->stream);
+    call->stream = NULL;
+}
+
+/* Leaves the stream and the context, and goes on in another context. */
+static inline void call_turn_to(api_call *call, context *next) {
+    call_leave_stream(call);
     if (call->entered) context_leave(call->context);
-    if (call->traced) call_write_trace(call);
+    call->entered = false;
+    call->context = next;
+}
+
+/* Undoes all the steps so far. */
+static inline void call_let_go(api_call *call) {
+    call_turn_to(call, NULL);
     while (call->held_count > 0) object_release(call->held[--call->held_count]);
+}
+
+static inline cudrv_status call_end(api_call *call) {
+    if (call->traced) call_write_trace(call);
+    call_let_go(call);
     return call->status;
 }
+
+/* ---- Parameters --------------------------------------------------------- */
 
 /* Fails the call, unless it has failed already. */
 #define CALL_FAIL(call, failure, ...)                                                              \
@@ -77,6 +106,8 @@ static inline bool call_needs(api_call *call, const void *pointer, const char *p
 
 /* Refuses flags beyond `known`; `choices` names those for the message. */
 bool call_allows_flags(api_call *call, uint32_t flags, uint32_t known, const char *choices);
+
+/* ---- Handles and the context -------------------------------------------- */
 
 /* The object behind a handle, until the call ends. It may be of any context. */
 static inline void *call_hold_any(api_call *call, uint64_t id, handle_type type) {
@@ -118,6 +149,65 @@ static inline bool call_check(api_call *call, CUresult result, const char *doing
 static inline const driver_table *call_driver(const api_call *call) {
     return call->context->device.driver;
 }
+
+/* The same for a query, which is true if the work is done, and for a wait. */
+bool call_check_query(api_call *call, CUresult result);
+void call_check_wait(api_call *call, CUresult result, uint64_t timeout_ns);
+
+/* Zeroed host memory for `what`, which the caller frees. */
+void *call_allocate(api_call *call, size_t size, const char *what);
+
+/* ---- What the device must offer; an object is held ---------------------- */
+
+#define X(need, name, suffix, abi, parameters) SINCE_##name = (abi),
+enum { DRIVER_SYMBOLS(X) };
+#undef X
+
+static inline bool call_requires(api_call *call, bool present, const char *function, int since) {
+    if (call_ok(call) && !present) {
+        call_refuse_old_driver(call, function, since);
+        call->status = CUDRV_ERR_UNSUPPORTED;
+    }
+    return call_ok(call);
+}
+
+/* Fails unless the driver has an optional function. */
+#define CALL_REQUIRES(call, function)                                                              \
+    call_requires(call, call_ok(call) && call_driver(call)->function, #function, SINCE_##function)
+
+static inline bool call_requires_gpu(api_call *call) {
+    if (call_ok(call) && call->context->device.extras)
+        CALL_FAIL(call, CUDRV_ERR_UNSUPPORTED,
+                  "this context is on the CPU device, which shares no raw handles with CUDA code");
+    return call_ok(call);
+}
+
+/* ---- Streams ------------------------------------------------------------ */
+
+#define OWN_STREAM ((cudrv_stream){0})
+
+static inline stream *call_enter_stream(api_call *call, cudrv_stream handle, bool may_be_captured) {
+    if (!call_ok(call)) return NULL;
+    stream *queue = handle.id == 0 && call->context ? call->context->own_stream
+                                                    : call_hold(call, handle.id, HANDLE_STREAM);
+    if (!queue || !call_enter(call)) return NULL;
+    if (!stream_pass_gate(queue)) call_meet_capture(call, queue, may_be_captured);
+    if (call_ok(call)) call->stream = queue;
+    return call->stream;
+}
+
+/* Enters the stream and its context until the call ends. Fails if the stream is capturing. */
+stream *call_use_stream(api_call *call, cudrv_stream handle);
+
+/* The same for work that a capture can take. */
+static inline stream *call_queue_on(api_call *call, cudrv_stream handle) {
+    return call_enter_stream(call, handle, true);
+}
+
+/* Notes that captured work uses an object. */
+bool call_captures(api_call *call, object *used);
+
+/* ---- Destroying --------------------------------------------------------- */
 
 /* As call_end, after destroying a held child of a context; NULL destroys nothing. */
 cudrv_status call_end_destroying(api_call *call, object *doomed);

@@ -1,6 +1,6 @@
 #include "api/collector.h"
 
-#include "api/context.h"
+#include "api/stream.h"
 
 /* Less than this share of the device's memory is not worth a wait, unless an allocation fails. */
 enum { BACKLOG_SHARE = 8 };
@@ -17,13 +17,29 @@ void collector_retire(object *self) {
     os_mutex_unlock(&owner->lock);
 }
 
+void collector_dispose_now(object *self) {
+    context *owner = self->context;
+    if (context_enter(owner, NULL) != CUDRV_OK) {
+        collector_retire(self);
+        return;
+    }
+    self->methods->dispose(self);
+    context_leave(owner);
+}
+
 static bool has_garbage(context *self) {
     return self->garbage.disposed < self->garbage.retired;
 }
 
-/* With `disposing` held. The context's lock is not, as a driver may stall in a free. */
-static void dispose_through(context *self, uint64_t count) {
+static bool has_anything_to_free(context *self) {
+    return has_garbage(self) || self->streams.dead_count > 0;
+}
+
+/* The context's lock is not held in a free, as a driver may stall there. */
+void collect_through(context *self, uint64_t count) {
     collector *garbage = &self->garbage;
+    if (garbage->disposed >= count) return;
+    os_mutex_lock(&garbage->disposing);
     for (; garbage->disposed < count; garbage->disposed++) {
         os_mutex_lock(&self->lock);
         object *oldest = garbage->first;
@@ -32,36 +48,21 @@ static void dispose_through(context *self, uint64_t count) {
         garbage->weight -= oldest->weight;
         oldest->methods->dispose(oldest);
     }
-}
-
-void collect_through(context *self, uint64_t count) {
-    if (self->garbage.disposed >= count) return;
-    os_mutex_lock(&self->garbage.disposing);
-    dispose_through(self, count);
-    os_mutex_unlock(&self->garbage.disposing);
+    os_mutex_unlock(&garbage->disposing);
 }
 
 /* No fence is used here: cuMemFree may wait for a busy device, and a destroy must not. */
 void collect_if_idle(context *self) {
-    if (!has_garbage(self) || context_enter(self, NULL) != CUDRV_OK) return;
-    uint64_t count = self->garbage.retired;
-    if (self->device.driver->cuStreamQuery(self->stream) == CUDA_SUCCESS)
-        collect_through(self, count);
+    if (!has_anything_to_free(self) || context_enter(self, NULL) != CUDRV_OK) return;
+    collect_through(self, stream_list_progress(self, false));
     context_leave(self);
 }
 
-/* Makes progress on a stream that is never idle. */
-static void advance_fence(context *self) {
-    const driver_table *driver = self->device.driver;
-    collector *garbage = &self->garbage;
-    os_mutex_lock(&garbage->disposing);
-    if (garbage->fenced > garbage->disposed && driver->cuEventQuery(garbage->fence) == CUDA_SUCCESS)
-        dispose_through(self, garbage->fenced);
-    uint64_t count = garbage->retired;
-    if (garbage->fenced <= garbage->disposed && count > garbage->disposed &&
-        driver->cuEventRecord(garbage->fence, self->stream) == CUDA_SUCCESS)
-        garbage->fenced = count;
-    os_mutex_unlock(&garbage->disposing);
+void collect_behind(stream *waited, uint64_t count) {
+    context *self = waited->base.context;
+    if (!has_anything_to_free(self)) return;
+    stream_list_note_passed(waited, count);
+    collect_through(self, stream_list_progress(self, false));
 }
 
 /* A host that outruns its device must not take all its memory. The CPU's is the whole machine's,
@@ -70,25 +71,33 @@ static bool must_hold_back(context *self, uint64_t size) {
     const driver_table *driver = self->device.driver;
     size_t available, total;
     return self->garbage.weight > self->limits.memory / BACKLOG_SHARE && driver->cuMemGetInfo &&
-           driver->cuMemGetInfo(&available, &total) == CUDA_SUCCESS && available < total / 2 + size;
+           driver->cuMemGetInfo(&available, &total) == CUDA_SUCCESS &&
+           (available < size || available - size < total / 2);
 }
 
 CUresult collect_before_allocating(context *self, uint64_t size) {
-    collect_if_idle(self);
-    if (has_garbage(self)) advance_fence(self);
-    return must_hold_back(self, size) ? context_wait(self) : CUDA_SUCCESS;
+    if (has_anything_to_free(self)) collect_through(self, stream_list_progress(self, true));
+    return must_hold_back(self, size) ? context_wait(self, CUDRV_FOREVER) : CUDA_SUCCESS;
+}
+
+CUresult collect_own(context *self) {
+    return has_garbage(self) ? context_wait(self, CUDRV_FOREVER) : CUDA_SUCCESS;
+}
+
+static void collect_from_neighbour(context *other) {
+    if (context_enter(other, NULL) != CUDRV_OK) return;
+    collect_through(other, stream_list_progress(other, false));
+    pool_trim(other);
+    context_leave(other);
 }
 
 CUresult collect_everything(context *self) {
     uint32_t cursor = 0;
-    for (object *found; (found = handle_acquire_next(HANDLE_CONTEXT, &cursor));) {
-        context *other = found->context;
-        if (context_is_inherited(other)) {
-            handle_release(found->slot);
-            continue;
-        }
-        if (other->device.ordinal == self->device.ordinal) collect_if_idle(other);
-        object_release(found);
+    for (context *other; (other = context_acquire_next(&cursor));) {
+        if (other->device.ordinal == self->device.ordinal) collect_from_neighbour(other);
+        object_release(&other->base);
     }
-    return has_garbage(self) ? context_wait(self) : CUDA_SUCCESS;
+    bool frees_are_queued = atomic_exchange(&self->pool.has_queued_frees, false);
+    CUresult result = frees_are_queued ? context_wait(self, CUDRV_FOREVER) : collect_own(self);
+    return result == CUDA_SUCCESS ? pool_trim(self) : result;
 }

@@ -2,29 +2,25 @@
  *
  * An object is retired when the last call lets go of it, so after any launch that uses it has
  * been queued. Retired objects are counted, and freed in order: whoever reads the count and
- * then sees the stream catch up may free that many. */
+ * then sees every stream catch up may free that many. */
 #pragma once
 
-#include "api/object.h"
-#include "base/os.h"
-#include "driver/table.h"
-
-#include <stdatomic.h>
+#include "api/stream_list.h"
 
 typedef struct {
     object *first, *last; /* under the context's lock */
     _Atomic uint64_t retired, disposed;
     _Atomic uint64_t weight; /* of all that waits */
-
-    os_mutex disposing; /* held while freeing, and over the two below; never across a wait */
-    CUevent fence;
-    uint64_t fenced; /* how many had been retired when the fence was recorded */
+    os_mutex disposing;      /* held while freeing; never across a wait */
 } collector;
 
 /* A `finish` for an object that queued work may still use. */
 void collector_retire(object *self);
 
-/* Frees what is retired if the stream has nothing left to do. Never waits. */
+/* A `finish` for an object that the driver itself keeps for queued work. */
+void collector_dispose_now(object *self);
+
+/* Frees what is retired if no stream has anything left to do. Never waits. */
 void collect_if_idle(context *self);
 
 /* The rest need the context to be current. */
@@ -32,10 +28,16 @@ void collect_if_idle(context *self);
 /* Frees the objects that had been retired when `retired` read `count`. */
 void collect_through(context *self, uint64_t count);
 
-/* Frees what is ready. Waits for the stream only if much memory is held up, and `size` more
+/* Frees what is ready, now that one stream has passed that count. */
+void collect_behind(stream *waited, uint64_t count);
+
+/* Frees what is ready. Waits for the streams only if much memory is held up, and `size` more
  * bytes would leave the device over half full. */
 CUresult collect_before_allocating(context *self, uint64_t size);
 
-/* After an allocation has failed: frees all that this context holds up, waiting if it must, and
- * what other contexts on the device have ready. */
+/* Frees all that this context holds up, waiting if it must. */
+CUresult collect_own(context *self);
+
+/* After an allocation has failed: the same, and what the pools keep, and what other contexts on
+ * the device have ready. */
 CUresult collect_everything(context *self);

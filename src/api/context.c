@@ -1,16 +1,18 @@
 #include "api/context.h"
 
+#include "api/call.h"
+
 #include <stdlib.h>
+
+/* ---- Closing ------------------------------------------------------------ */
 
 /* Failures are passed over from here on: after a fault, or once the driver has shut down at
  * exit, every call fails, and all that is left is to let go. */
 static void release_contents(context *self) {
-    const driver_table *driver = self->device.driver;
-    bool current = driver->cuCtxPushCurrent(self->handle) == CUDA_SUCCESS;
-    if (self->stream) driver->cuStreamSynchronize(self->stream);
+    bool current = context_push(self) == CUDA_SUCCESS;
+    stream_list_close(self);
     collect_through(self, self->garbage.retired);
-    if (self->garbage.fence) driver->cuEventDestroy(self->garbage.fence);
-    if (self->stream) driver->cuStreamDestroy(self->stream);
+    pool_close(self);
     if (current) context_leave(self);
 }
 
@@ -24,24 +26,33 @@ static void finish_context(object *base) {
             self->device.driver->cuDevicePrimaryCtxRelease(self->device.handle);
     }
     os_mutex_destroy(&self->garbage.disposing);
+    os_mutex_destroy(&self->streams.lock);
     os_mutex_destroy(&self->lock);
     free(self);
 }
 
 static const object_methods context_methods = {HANDLE_CONTEXT, finish_context, NULL};
 
-/* Outputs go through locals, as a call that fails may leave anything in them. */
-static CUresult create_stream_and_fence(context *self) {
-    const driver_table *driver = self->device.driver;
-    CUstream stream;
-    CUresult result = driver->cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
-    if (result != CUDA_SUCCESS) return result;
-    self->stream = stream;
-    CUevent fence;
-    result = driver->cuEventCreate(&fence, CU_EVENT_DISABLE_TIMING);
-    if (result == CUDA_SUCCESS) self->garbage.fence = fence;
-    return result;
+static void stop_work(context *self) {
+    if (self->device.extras) {
+        self->device.extras->context_cancel(self->handle);
+    } else if (context_enter(self, NULL) == CUDRV_OK) {
+        context_wait(self, CUDRV_FOREVER);
+        context_leave(self);
+    }
 }
+
+cudrv_status cudrv_context_destroy(cudrv_context handle, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (self) {
+        call.status = object_kill(&self->base, call.error);
+        stop_work(self);
+    }
+    return call_end(&call);
+}
+
+/* ---- Opening ------------------------------------------------------------ */
 
 static CUresult attach_to_device(context *self) {
     const device *on = &self->device;
@@ -52,11 +63,26 @@ static CUresult attach_to_device(context *self) {
                         : on->driver->cuDevicePrimaryCtxRetain(&handle, on->handle);
     if (result != CUDA_SUCCESS) return result;
     self->handle = handle;
-    result = on->driver->cuCtxPushCurrent(handle);
+    result = context_push(self);
     if (result != CUDA_SUCCESS) return result;
-    result = create_stream_and_fence(self);
+    result = stream_make_own(self);
     context_leave(self);
     return result;
+}
+
+static cudrv_status publish(context *self, cudrv_context *out, cudrv_error *error) {
+    uint64_t id = 0;
+    cudrv_status status = object_publish(&self->base, NULL, &id, error);
+    if (status != CUDRV_OK) return status;
+    status = object_publish(&self->own_stream->base, &self->base, &self->own_stream_id, error);
+    if (status == CUDRV_OK) {
+        out->id = id;
+        return CUDRV_OK;
+    }
+    handle_retain(self->base.slot);
+    object_kill(&self->base, NULL);
+    object_release(&self->base);
+    return status;
 }
 
 static cudrv_status open_context(int32_t ordinal, const cudrv_error *fallback_reason,
@@ -71,99 +97,104 @@ static cudrv_status open_context(int32_t ordinal, const cudrv_error *fallback_re
     self->fork_generation = os_fork_generation();
     if (fallback_reason) self->fallback_reason = *fallback_reason;
     os_mutex_init(&self->lock);
+    os_mutex_init(&self->streams.lock);
     os_mutex_init(&self->garbage.disposing);
 
     CUresult result = attach_to_device(self);
-    if (result == CUDA_SUCCESS) return object_publish(&self->base, NULL, &out->id, error);
+    if (result == CUDA_SUCCESS) return publish(self, out, error);
     finish_context(&self->base);
     return device_fail(&found, result, "opening a context", error);
 }
 
+static cudrv_status fall_back(const cudrv_error *reason, cudrv_context *out, cudrv_error *error) {
+    log_line("falling back to the CPU: %s", reason->message);
+    cudrv_status status = open_context(CUDRV_DEVICE_CPU, reason, out, error);
+    if (status != CUDRV_OK) error_add(error, "\nThe CPU was tried because of: %s", reason->message);
+    return status;
+}
+
 static cudrv_status open_with_fallback(int32_t ordinal, cudrv_context *out, cudrv_error *error) {
     cudrv_error reason = {0};
+    char forced[32];
+    os_getenv("CUDRV_FORCE_CPU", forced, sizeof forced);
+    if (strcmp(forced, "1") == 0) {
+        fail(&reason, CUDRV_ERR_NO_DEVICE, "CUDRV_FORCE_CPU=1 is set, so GPU %d was not tried",
+             ordinal);
+        return fall_back(&reason, out, error);
+    }
+    if (forced[0] && strcmp(forced, "0") != 0)
+        return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+                    "CUDRV_FORCE_CPU is \"%s\", and must be 1 or 0", forced);
+#if CUDRV_CPU
     if (open_context(ordinal, NULL, out, &reason) == CUDRV_OK) return CUDRV_OK;
-    cudrv_status status = open_context(CUDRV_DEVICE_CPU, &reason, out, error);
-    if (status != CUDRV_OK) error_add(error, "\nThe CPU was tried because of: %s", reason.message);
-    return status;
+    return fall_back(&reason, out, error);
+#else
+    return open_context(ordinal, NULL, out, error);
+#endif
 }
 
 cudrv_status cudrv_context_create(int32_t ordinal, uint32_t flags, cudrv_context *out,
                                   cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    out->id = 0;
-    if (flags & ~(uint32_t)CUDRV_CPU_FALLBACK)
-        return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                    "unknown flags 0x%x for a context; the only one is CUDRV_CPU_FALLBACK (1)",
-                    flags);
-#if CUDRV_CPU
-    const bool may_fall_back = (flags & CUDRV_CPU_FALLBACK) && ordinal >= 0;
-#else
-    const bool may_fall_back = false;
-#endif
-    return may_fall_back ? open_with_fallback(ordinal, out, error)
-                         : open_context(ordinal, NULL, out, error);
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    call_allows_flags(&call, flags, CUDRV_CPU_FALLBACK, "0 or CUDRV_CPU_FALLBACK for a context");
+    if (call_ok(&call))
+        call.status = flags && ordinal >= 0 ? open_with_fallback(ordinal, out, call.error)
+                                            : open_context(ordinal, NULL, out, call.error);
+    return call_end(&call);
+}
+
+/* ---- An open context ---------------------------------------------------- */
+
+context *context_acquire_next(uint32_t *cursor) {
+    for (object *found; (found = handle_acquire_next(HANDLE_CONTEXT, cursor));) {
+        if (!context_is_inherited(found->context)) return found->context;
+        handle_release(found->slot);
+    }
+    return NULL;
 }
 
 cudrv_status cudrv_context_device(cudrv_context handle, int32_t *out, cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    *out = 0;
-    context *self = object_acquire(handle.id, HANDLE_CONTEXT, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    *out = self->device.ordinal;
-    object_release(&self->base);
-    return CUDRV_OK;
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    const context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (self) *out = self->device.ordinal;
+    return call_end(&call);
 }
 
 cudrv_status cudrv_context_fallback_reason(cudrv_context handle, cudrv_error *out,
                                            cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    *out = (cudrv_error){0};
-    context *self = object_acquire(handle.id, HANDLE_CONTEXT, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    *out = self->fallback_reason;
-    object_release(&self->base);
-    return CUDRV_OK;
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    const context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (self) *out = self->fallback_reason;
+    return call_end(&call);
 }
 
 cudrv_status cudrv_context_set_time_limit(cudrv_context handle, uint64_t milliseconds,
                                           cudrv_error *error) {
-    context *self = object_acquire(handle.id, HANDLE_CONTEXT, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    cudrv_status status = CUDRV_OK;
-    if (self->device.extras)
+    BEGIN_CALL(call, error);
+    const context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (self && self->device.extras)
         self->device.extras->set_time_limit(self->handle, milliseconds);
     else if (milliseconds != 0)
-        status =
-            fail(error, CUDRV_ERR_UNSUPPORTED,
-                 "a GPU cannot stop a running kernel, so only the CPU device has a time limit");
-    object_release(&self->base);
-    return status;
+        CALL_FAIL(&call, CUDRV_ERR_UNSUPPORTED,
+                  "a GPU cannot stop a running kernel, so only the CPU device has a time limit");
+    return call_end(&call);
 }
 
-static cudrv_status synchronize(context *self, cudrv_error *error) {
-    cudrv_status status = context_enter(self, error);
-    if (status != CUDRV_OK) return status;
-    CUresult result = context_wait(self);
-    context_leave(self);
-    return context_check(self, result, "waiting for queued work", error);
+static cudrv_status wait_and_end(api_call *call, cudrv_context handle, uint64_t timeout_ns) {
+    context *self = call_hold(call, handle.id, HANDLE_CONTEXT);
+    if (call_enter(call)) call_check_wait(call, context_wait(self, timeout_ns), timeout_ns);
+    return call_end(call);
 }
 
 cudrv_status cudrv_context_sync(cudrv_context handle, cudrv_error *error) {
-    context *self = object_acquire(handle.id, HANDLE_CONTEXT, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    cudrv_status status = synchronize(self, error);
-    object_release(&self->base);
-    return status;
+    BEGIN_CALL(call, error);
+    return wait_and_end(&call, handle, CUDRV_FOREVER);
 }
 
-cudrv_status cudrv_context_destroy(cudrv_context handle, cudrv_error *error) {
-    context *self = object_acquire(handle.id, HANDLE_CONTEXT, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    cudrv_status status = object_kill(&self->base, error);
-    if (self->device.extras)
-        self->device.extras->context_cancel(self->handle);
-    else
-        synchronize(self, NULL);
-    object_release(&self->base);
-    return status;
+cudrv_status cudrv_context_wait(cudrv_context handle, uint64_t timeout_ns, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    return wait_and_end(&call, handle, timeout_ns);
 }

@@ -1,5 +1,6 @@
-/* Entering a context, waiting for it, and reporting what went wrong in it. */
+/* Waiting for a context, and reporting what went wrong in it. */
 #include "api/context.h"
+#include "base/log.h"
 #include "driver/result.h"
 
 static cudrv_status report_fault(context *self, cudrv_error *error) {
@@ -27,43 +28,20 @@ cudrv_status context_check(context *self, CUresult result, const char *doing, cu
     if (result_status(result) != CUDRV_ERR_KERNEL_FAULT)
         return device_fail(&self->device, result, doing, error);
     CUresult none = CUDA_SUCCESS;
-    atomic_compare_exchange_strong(&self->fault, &none, result);
+    if (atomic_compare_exchange_strong(&self->fault, &none, result))
+        log_line("a context on device %d is lost, by CUresult %u", self->device.ordinal, result);
     return report_fault(self, error);
 }
 
-cudrv_status context_enter(context *self, cudrv_error *error) {
-    if (self->fault != CUDA_SUCCESS) return report_fault(self, error);
-    CUresult result = self->device.driver->cuCtxPushCurrent(self->handle);
-    if (result == CUDA_SUCCESS) return CUDRV_OK;
-    return context_check(self, result, "making the context current", error);
+CUresult context_unless_cancelled(context *self, CUresult result) {
+    return was_cancelled(self) ? CUDA_ERROR_CONTEXT_IS_DESTROYED : result;
 }
 
-void context_leave(context *self) {
-    CUcontext popped;
-    self->device.driver->cuCtxPopCurrent(&popped);
-}
-
-/* Whether cuStreamSynchronize spins is up to the primary context's flags, which belong to the
- * host program. A blocking event sleeps regardless. */
-static CUresult sleep_on_event(const driver_table *driver, CUstream stream) {
-    CUevent event;
-    CUresult result =
-        driver->cuEventCreate(&event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING);
-    if (result != CUDA_SUCCESS) return result;
-    result = driver->cuEventRecord(event, stream);
-    if (result == CUDA_SUCCESS) result = driver->cuEventSynchronize(event);
-    driver->cuEventDestroy(event);
-    return result;
-}
-
-CUresult context_wait(context *self) {
-    const driver_table *driver = self->device.driver;
+CUresult context_wait(context *self, uint64_t timeout_ns) {
     uint64_t retired = self->garbage.retired;
-    CUresult result = driver->cuStreamQuery(self->stream);
-    if (result == CUDA_ERROR_NOT_READY) result = sleep_on_event(driver, self->stream);
-    /* A queued copy may hold the caller's pointer, so a failure to sleep must not end the wait. */
-    if (result != CUDA_SUCCESS) result = driver->cuStreamSynchronize(self->stream);
-    if (was_cancelled(self)) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
-    if (result == CUDA_SUCCESS) collect_through(self, retired);
-    return result;
+    CUresult result = context_unless_cancelled(self, stream_list_wait(self, timeout_ns));
+    if (result != CUDA_SUCCESS || timeout_ns != CUDRV_FOREVER) return result;
+    collect_through(self, retired);
+    if (self->streams.dead_count > 0) stream_list_progress(self, false);
+    return CUDA_SUCCESS;
 }

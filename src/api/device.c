@@ -1,6 +1,6 @@
 #include "api/device.h"
 
-#include "api/object.h"
+#include "api/call.h"
 #include "base/numbers.h"
 #include "driver/result.h"
 #include "driver/search.h"
@@ -78,6 +78,9 @@ CUresult device_read_limits(const device *self, device_limits *out) {
         {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &out->block[2]},
         {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &out->block_threads},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, &out->shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &out->shared_bytes_opted_in},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &out->multiprocessors},
+        {CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, &out->launches_cooperatively},
     };
     size_t memory = 0;
     CUresult result = self->driver->cuDeviceTotalMem(&memory, self->handle);
@@ -87,15 +90,16 @@ CUresult device_read_limits(const device *self, device_limits *out) {
         result = self->driver->cuDeviceGetAttribute(&value, wanted[i].attribute, self->handle);
         *wanted[i].limit = (uint32_t)value;
     }
+    out->shared_bytes_opted_in = MAX(out->shared_bytes_opted_in, out->shared_bytes);
     return result;
 }
 
 cudrv_status cudrv_device_count(int32_t *out, cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    const probe_report *found;
-    cudrv_status status = usable_driver(&found, error);
-    *out = status == CUDRV_OK ? found->device_count : 0;
-    return status;
+    BEGIN_CALL(call, error);
+    const probe_report *found = NULL;
+    if (CALL_OUTPUT(&call, out)) call.status = usable_driver(&found, call.error);
+    if (call_ok(&call)) *out = found->device_count;
+    return call_end(&call);
 }
 
 static CUresult describe(const device *self, cudrv_device_info *out) {
@@ -124,35 +128,37 @@ static CUresult describe(const device *self, cudrv_device_info *out) {
 }
 
 cudrv_status cudrv_device_describe(int32_t ordinal, cudrv_device_info *out, cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    *out = (cudrv_device_info){0};
+    BEGIN_CALL(call, error);
     device found;
-    cudrv_status status = device_find(ordinal, &found, error);
-    if (status != CUDRV_OK) return status;
-    CUresult result = describe(&found, out);
-    return result == CUDA_SUCCESS ? CUDRV_OK
-                                  : device_fail(&found, result, "reading properties", error);
+    if (CALL_OUTPUT(&call, out)) call.status = device_find(ordinal, &found, call.error);
+    CUresult result = call_ok(&call) ? describe(&found, out) : CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS)
+        call.status = device_fail(&found, result, "reading properties", call.error);
+    return call_end(&call);
+}
+
+static cudrv_status read_attribute(const device *self, int32_t attribute, int32_t *out,
+                                   cudrv_error *error) {
+    int value = 0;
+    CUresult result =
+        self->driver->cuDeviceGetAttribute(&value, (CUdevice_attribute)attribute, self->handle);
+    if (result == CUDA_ERROR_INVALID_VALUE) {
+        fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+             "device %d does not know attribute %d; see CUDRV_ATTRIBUTE_* in cudrv.h",
+             self->ordinal, attribute);
+        result_blame(error, result);
+        return CUDRV_ERR_INVALID_ARGUMENT;
+    }
+    if (result != CUDA_SUCCESS) return device_fail(self, result, "reading an attribute", error);
+    *out = value;
+    return CUDRV_OK;
 }
 
 cudrv_status cudrv_device_attribute(int32_t ordinal, int32_t attribute, int32_t *out,
                                     cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    *out = 0;
+    BEGIN_CALL(call, error);
     device found;
-    cudrv_status status = device_find(ordinal, &found, error);
-    if (status != CUDRV_OK) return status;
-
-    int value = 0;
-    CUresult result =
-        found.driver->cuDeviceGetAttribute(&value, (CUdevice_attribute)attribute, found.handle);
-    if (result == CUDA_ERROR_INVALID_VALUE) {
-        status = fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                      "device %d does not know attribute %d; see CUDRV_ATTRIBUTE_* in cudrv.h",
-                      ordinal, attribute);
-        result_blame(error, result);
-        return status;
-    }
-    if (result != CUDA_SUCCESS) return device_fail(&found, result, "reading an attribute", error);
-    *out = value;
-    return CUDRV_OK;
+    if (CALL_OUTPUT(&call, out)) call.status = device_find(ordinal, &found, call.error);
+    if (call_ok(&call)) call.status = read_attribute(&found, attribute, out, call.error);
+    return call_end(&call);
 }

@@ -14,7 +14,9 @@ typedef struct {
 typedef struct {
     uint32_t grid[3], block[3];
     uint32_t block_threads;
-    uint32_t shared_bytes;
+    uint32_t shared_bytes, shared_bytes_opted_in;
+    uint32_t multiprocessors;
+    uint32_t launches_cooperatively;
     uint64_t memory;
 } device_limits;
 

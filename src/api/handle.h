@@ -13,6 +13,8 @@ typedef enum {
     HANDLE_MODULE,
     HANDLE_KERNEL,
     HANDLE_STREAM,
+    HANDLE_EVENT,
+    HANDLE_GRAPH,
     HANDLE_TYPE_END
 } handle_type;
 

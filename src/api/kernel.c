@@ -53,6 +53,8 @@ cudrv_status kernel_make(context *owner, CUmodule module, const ptx_signature *s
                      .signature = signature,
                      .most_threads = (uint32_t)threads,
                      .static_shared_bytes = (uint32_t)shared_bytes};
+    uint32_t by_default = owner->limits.shared_bytes;
+    self->allowed_dynamic_bytes = by_default - MIN(self->static_shared_bytes, by_default);
     *out = &self->base;
     return CUDRV_OK;
 }
@@ -69,13 +71,26 @@ cudrv_status kernel_list_params(const ptx_signature *signature, cudrv_param *par
     return CUDRV_OK;
 }
 
-cudrv_status cudrv_kernel_params(cudrv_kernel handle, cudrv_param *params, uint32_t capacity,
-                                 uint32_t *count, cudrv_error *error) {
-    if (!count) return fail_null(error, "count");
-    *count = 0;
-    kernel *self = object_acquire(handle.id, HANDLE_KERNEL, error);
-    if (!self) return CUDRV_ERR_INVALID_HANDLE;
-    cudrv_status status = kernel_list_params(self->signature, params, capacity, count, error);
-    object_release(&self->base);
-    return status;
+bool kernel_opt_in(api_call *call, kernel *self, uint32_t dynamic_bytes) {
+    uint32_t most = kernel_most_dynamic_bytes(self);
+    if (dynamic_bytes > most)
+        CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT,
+                  "%u bytes of dynamic shared memory and the kernel's %u static bytes are more "
+                  "than the device's limit of %u for a block",
+                  dynamic_bytes, self->static_shared_bytes, most + self->static_shared_bytes);
+    if (!CALL_REQUIRES(call, cuFuncSetAttribute)) return false;
+    /* Always the most, so that threads which race here agree. */
+    CUresult result = call_driver(call)->cuFuncSetAttribute(
+        self->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)most);
+    if (call_check(call, result, "allowing more shared memory")) self->allowed_dynamic_bytes = most;
+    return call_ok(call);
+}
+
+uint32_t kernel_occupancy(api_call *call, const kernel *self, uint32_t block_threads,
+                          uint32_t shared_bytes) {
+    if (!CALL_REQUIRES(call, cuOccupancyMaxActiveBlocksPerMultiprocessor)) return 0;
+    int blocks = 0;
+    CUresult result = call_driver(call)->cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        &blocks, self->function, (int)block_threads, shared_bytes);
+    return call_check(call, result, "reading a kernel's occupancy") ? (uint32_t)blocks : 0;
 }

@@ -7,12 +7,14 @@
 typedef struct {
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
+    bool cooperative;
 } shape;
 
 static shape shape_of(const cudrv_launch_config *config) {
     return (shape){{config->grid[0], MAX(config->grid[1], 1), MAX(config->grid[2], 1)},
                    {config->block[0], MAX(config->block[1], 1), MAX(config->block[2], 1)},
-                   config->shared_bytes};
+                   config->shared_bytes,
+                   config->flags == CUDRV_LAUNCH_COOPERATIVE};
 }
 
 static uint64_t volume(const uint32_t extents[3]) {
@@ -20,14 +22,12 @@ static uint64_t volume(const uint32_t extents[3]) {
 }
 
 static cudrv_status check_options(const cudrv_launch_config *config, cudrv_error *error) {
-    if (config->flags != 0)
-        return fail(error, CUDRV_ERR_INVALID_ARGUMENT, "unknown flags 0x%x, where 0 is needed",
-                    config->flags);
+    if (config->flags & ~(uint32_t)CUDRV_LAUNCH_COOPERATIVE)
+        return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+                    "unknown flags 0x%x; pass 0 or CUDRV_LAUNCH_COOPERATIVE", config->flags);
     if ((config->reserved[0] | config->reserved[1] | config->reserved[2]) != 0)
         return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
                     "the config's reserved fields must be zero; clear it before filling it in");
-    /* No call makes a stream, so none is live. */
-    if (config->stream.id != 0) return object_refuse(config->stream.id, HANDLE_STREAM, error);
     return CUDRV_OK;
 }
 
@@ -67,76 +67,97 @@ static cudrv_status check_block(const kernel *target, const uint32_t block[3], c
     return CUDRV_OK;
 }
 
-static cudrv_status check_shared(const kernel *target, uint32_t dynamic, cudrv_error *error) {
-    uint32_t limit = target->base.context->limits.shared_bytes;
-    if ((uint64_t)dynamic + target->static_shared_bytes <= limit) return CUDRV_OK;
-    return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                "%u bytes of dynamic shared memory and the kernel's %u static bytes are more than "
-                "the device's limit of %u for a block",
-                dynamic, target->static_shared_bytes, limit);
-}
-
 static cudrv_status check_shape(const kernel *target, const shape *size, cudrv_error *error) {
     const device_limits *limits = &target->base.context->limits;
     cudrv_status status = check_extents("grid", size->grid, limits->grid, error);
     if (status == CUDRV_OK) status = check_extents("block", size->block, limits->block, error);
     if (status == CUDRV_OK) status = check_block(target, size->block, error);
-    if (status == CUDRV_OK) status = check_shared(target, size->shared_bytes, error);
     return status;
+}
+
+/* Checked here, as the driver's refusal would have no numbers, and would spoil a capture. */
+static bool can_cooperate(api_call *call, const kernel *target, const shape *size) {
+    const device_limits *limits = &call->context->limits;
+    if (!limits->launches_cooperatively)
+        CALL_FAIL(call, CUDRV_ERR_UNSUPPORTED, "this GPU does not support cooperative launches");
+    CALL_REQUIRES(call, cuLaunchCooperativeKernel);
+    uint64_t each =
+        kernel_occupancy(call, target, (uint32_t)volume(size->block), size->shared_bytes);
+    if (volume(size->grid) > each * limits->multiprocessors)
+        CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT,
+                  "a cooperative grid of %" PRIu64 " blocks is more than the %" PRIu64
+                  " that the device can run at once: %" PRIu64 " on each of %u multiprocessors",
+                  volume(size->grid), each * limits->multiprocessors, each,
+                  limits->multiprocessors);
+    return call_ok(call);
+}
+
+static void explain_refusal(const api_call *call, const kernel *target, const uint32_t block[3]) {
+    const driver_extras *extras = call->context->device.extras;
+    bool context_lost =
+        call->status == CUDRV_ERR_KERNEL_FAULT || call->status == CUDRV_ERR_INVALID_HANDLE;
+    if (!call->error || !extras || context_lost) return;
+    text_buffer message = text_over(call->error->message, sizeof call->error->message);
+    extras->explain_launch(target->function, block, &message);
+}
+
+static void enqueue(api_call *call, const kernel *target, const shape *size, void **params) {
+    const driver_table *driver = call_driver(call);
+    const uint32_t *grid = size->grid, *block = size->block;
+    CUresult result = size->cooperative
+                          ? driver->cuLaunchCooperativeKernel(
+                                target->function, grid[0], grid[1], grid[2], block[0], block[1],
+                                block[2], size->shared_bytes, call->stream->handle, params)
+                          : driver->cuLaunchKernel(target->function, grid[0], grid[1], grid[2],
+                                                   block[0], block[1], block[2], size->shared_bytes,
+                                                   call->stream->handle, params, NULL);
+    if (!call_check(call, result, "queueing work"))
+        explain_refusal(call, target, block);
+    else if (!call->captured)
+        atomic_fetch_add_explicit(&call->context->launches, 1, memory_order_relaxed);
+}
+
+static bool touch_all(api_call *call, kernel *target, const bound_arguments *bound) {
+    if (call->captured) call_captures(call, &target->base);
+    for (const held_buffer *held = bound->held; held != bound->held_end; held++)
+        call_touches(call, held->memory);
+    return call_ok(call);
+}
+
+static void queue_launch(api_call *call, kernel *target, const shape *size, cudrv_stream on,
+                         bound_arguments *bound) {
+    if (call_queue_on(call, on) && kernel_allow_shared(call, target, size->shared_bytes) &&
+        (!size->cooperative || can_cooperate(call, target, size)) &&
+        (!(call->captured || bound->has_pooled) || touch_all(call, target, bound)))
+        enqueue(call, target, size, bound->pointers);
+    call_leave_stream(call);
 }
 
 /* A fault is an earlier kernel's, so this one is not named beside it. */
-static cudrv_status name_kernel(const kernel *target, cudrv_status status, cudrv_error *error) {
-    if (status != CUDRV_ERR_KERNEL_FAULT)
-        error_add(error, " (launch of kernel \"%s\")", target->signature->name);
-    return status;
+static void name_kernel(const api_call *call, const kernel *target) {
+    if (!call_ok(call) && call->status != CUDRV_ERR_KERNEL_FAULT)
+        error_add(call->error, " (launch of kernel \"%s\")", target->signature->name);
 }
 
-static cudrv_status refuse(const kernel *target, const uint32_t block[3], CUresult result,
-                           cudrv_error *error) {
-    context *owner = target->base.context;
-    cudrv_status status = context_check(owner, result, "queueing work", error);
-    bool context_lost = status == CUDRV_ERR_KERNEL_FAULT || status == CUDRV_ERR_INVALID_HANDLE;
-    if (error && owner->device.extras && !context_lost) {
-        text_buffer message = text_over(error->message, sizeof error->message);
-        owner->device.extras->explain_launch(target->function, block, &message);
-    }
-    return name_kernel(target, status, error);
-}
-
-static cudrv_status enqueue(const kernel *target, const shape *size, void **params,
-                            cudrv_error *error) {
-    context *owner = target->base.context;
-    cudrv_status status = context_enter(owner, error);
-    if (status != CUDRV_OK) return status;
-    CUresult result = owner->device.driver->cuLaunchKernel(
-        target->function, size->grid[0], size->grid[1], size->grid[2], size->block[0],
-        size->block[1], size->block[2], size->shared_bytes, owner->stream, params, NULL);
-    context_leave(owner);
-    return result == CUDA_SUCCESS ? CUDRV_OK : refuse(target, size->block, result, error);
-}
-
-static cudrv_status launch(const kernel *target, const cudrv_launch_config *config,
-                           const cudrv_arg *args, uint32_t count, cudrv_error *error) {
-    if (!config) return fail_null(error, "config");
+static void launch(api_call *call, kernel *target, const cudrv_launch_config *config,
+                   const cudrv_arg *args, uint32_t count) {
     shape size = shape_of(config);
-    cudrv_status status = check_options(config, error);
-    if (status == CUDRV_OK) status = check_shape(target, &size, error);
-    if (status != CUDRV_OK) return name_kernel(target, status, error);
-
-    bound_arguments bound;
-    status = arguments_bind(target, args, count, &bound, error);
-    if (status != CUDRV_OK) return status;
-    status = enqueue(target, &size, bound.pointers, error);
-    arguments_release(&bound);
-    return status;
+    call->status = check_options(config, call->error);
+    if (call_ok(call)) call->status = check_shape(target, &size, call->error);
+    if (call_ok(call)) {
+        bound_arguments bound;
+        call->status = arguments_bind(target, args, count, &bound, call->error);
+        if (!call_ok(call)) return; /* its messages name the kernel */
+        queue_launch(call, target, &size, config->stream, &bound);
+        arguments_release(&bound);
+    }
+    name_kernel(call, target);
 }
 
 cudrv_status cudrv_launch(cudrv_kernel handle, const cudrv_launch_config *config,
                           const cudrv_arg *args, uint32_t count, cudrv_error *error) {
-    kernel *target = object_acquire(handle.id, HANDLE_KERNEL, error);
-    if (!target) return CUDRV_ERR_INVALID_HANDLE;
-    cudrv_status status = launch(target, config, args, count, error);
-    object_release(&target->base);
-    return status;
+    BEGIN_CALL(call, error);
+    kernel *target = call_hold(&call, handle.id, HANDLE_KERNEL);
+    if (CALL_NEEDS(&call, config)) launch(&call, target, config, args, count);
+    return call_end(&call);
 }

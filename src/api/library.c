@@ -1,5 +1,5 @@
 /* The calls that concern the library and the driver as a whole. */
-#include "api/object.h"
+#include "api/call.h"
 #include "base/numbers.h"
 #include "driver/search.h"
 
@@ -30,29 +30,33 @@ const char *cudrv_status_name(cudrv_status status) {
 }
 
 cudrv_status cudrv_driver_version(int32_t *out, cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
+    BEGIN_CALL(call, error);
+    if (!CALL_OUTPUT(&call, out)) return call_end(&call);
     const driver_search *search = search_for_driver();
-    *out = search->best.verdict == FOUND_DRIVER ? search->best.version : 0;
-    if (*out != 0) return CUDRV_OK;
-    if (error) *error = search->failure;
-    return search->failure.status;
+    if (search->best.verdict == FOUND_DRIVER) *out = search->best.version;
+    if (*out == 0) {
+        call.status = search->failure.status;
+        if (call.error) *call.error = search->failure;
+    }
+    return call_end(&call);
 }
 
 cudrv_status cudrv_driver_candidate_count(uint32_t *out, cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    *out = search_for_driver()->candidate_count;
-    return CUDRV_OK;
+    BEGIN_CALL(call, error);
+    if (CALL_OUTPUT(&call, out)) *out = search_for_driver()->candidate_count;
+    return call_end(&call);
 }
 
 cudrv_status cudrv_driver_candidate_get(uint32_t index, cudrv_driver_candidate *out,
                                         cudrv_error *error) {
-    if (!out) return fail_null(error, "out");
-    *out = (cudrv_driver_candidate){0};
+    BEGIN_CALL(call, error);
+    if (!CALL_OUTPUT(&call, out)) return call_end(&call);
     const driver_search *search = search_for_driver();
-    if (index >= search->candidate_count)
-        return fail(error, CUDRV_ERR_OUT_OF_RANGE,
-                    "there is no candidate %u: the search tried %u, numbered from 0", index,
-                    search->candidate_count);
-    *out = search->candidates[index];
-    return CUDRV_OK;
+    if (index < search->candidate_count)
+        *out = search->candidates[index];
+    else
+        CALL_FAIL(&call, CUDRV_ERR_OUT_OF_RANGE,
+                  "there is no candidate %u: the search tried %u, numbered from 0", index,
+                  search->candidate_count);
+    return call_end(&call);
 }

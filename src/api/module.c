@@ -115,6 +115,20 @@ cudrv_status cudrv_module_global(cudrv_module handle, const char *name, cudrv_bu
     return call_end(&call);
 }
 
+cudrv_status cudrv_module_set_host_kernel(cudrv_module handle, const char *name,
+                                          cudrv_host_kernel function, void *user,
+                                          cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    const module *self = call_hold(&call, handle.id, HANDLE_MODULE);
+    if (!self || !find_name(&call, &self->kernels, name) || !call_enter(&call))
+        return call_end(&call);
+    const driver_extras *extras = call.context->device.extras;
+    if (extras)
+        call_check(&call, extras->set_host_kernel(self->handle, name, function, user),
+                   "setting a host kernel");
+    return call_end(&call);
+}
+
 /* ---- Listing the kernels ------------------------------------------------ */
 
 cudrv_status cudrv_module_kernel_count(cudrv_module handle, uint32_t *out, cudrv_error *error) {

@@ -7,7 +7,8 @@
 
 static const char *const type_names[HANDLE_TYPE_END] = {
     [HANDLE_CONTEXT] = "context", [HANDLE_BUFFER] = "buffer", [HANDLE_MODULE] = "module",
-    [HANDLE_KERNEL] = "kernel",   [HANDLE_STREAM] = "stream",
+    [HANDLE_KERNEL] = "kernel",   [HANDLE_STREAM] = "stream", [HANDLE_EVENT] = "event",
+    [HANDLE_GRAPH] = "graph",
 };
 
 const char *handle_type_name(handle_type type) {
@@ -49,6 +50,7 @@ static cudrv_status open_handle(object *made, object *parent, uint64_t *id, cudr
     made->slot = handle_reserve();
     if (!made->slot) return fail_host_memory(error, "another handle");
     if (parent) link_child(parent, made);
+    made->context->live_handles[made->methods->type]++;
     *id = handle_open(made->slot, made->methods->type, made);
     return CUDRV_OK;
 }
@@ -63,17 +65,21 @@ cudrv_status object_publish(object *made, object *parent, uint64_t *id, cudrv_er
     return status;
 }
 
-cudrv_status object_refuse(uint64_t id, handle_type type, cudrv_error *error) {
+static const char *article(handle_type type) {
+    return type == HANDLE_EVENT ? "an" : "a";
+}
+
+static cudrv_status refuse_id(uint64_t id, handle_type type, cudrv_error *error) {
     const cudrv_status status = CUDRV_ERR_INVALID_HANDLE;
     const char *name = type_names[type];
     handle_type issued = handle_issued_type(id);
     if (id == 0) return fail(error, status, "the %s handle is null", name);
     if (issued == 0)
-        return fail(error, status, "0x%" PRIx64 " is not a %s handle: no call ever returned it", id,
-                    name);
+        return fail(error, status, "0x%" PRIx64 " is not %s %s handle: no call ever returned it",
+                    id, article(type), name);
     if (issued != type)
-        return fail(error, status, "0x%" PRIx64 " is a %s handle, where a %s is needed", id,
-                    type_names[issued], name);
+        return fail(error, status, "0x%" PRIx64 " is %s %s handle, where %s %s is needed", id,
+                    article(issued), type_names[issued], article(type), name);
     return fail(error, status, "the %s 0x%" PRIx64 " was destroyed%s", name, id,
                 type == HANDLE_CONTEXT ? "" : ", by itself or with its owner");
 }
@@ -81,7 +87,7 @@ cudrv_status object_refuse(uint64_t id, handle_type type, cudrv_error *error) {
 void *object_acquire(uint64_t id, handle_type type, cudrv_error *error) {
     object *found = handle_acquire(id, type);
     if (!found) {
-        object_refuse(id, type, error);
+        refuse_id(id, type, error);
         return NULL;
     }
     if (!context_is_inherited(found->context)) return found;
@@ -102,6 +108,7 @@ void object_finish(object *self) {
 static void kill_tree(object *root, object **dead) {
     while (root->children) kill_tree(root->children, dead);
     handle_kill(root->slot);
+    root->context->live_handles[root->methods->type]--;
     if (root->parent) unlink_child(root);
     root->next = *dead;
     *dead = root;
@@ -119,16 +126,6 @@ cudrv_status object_kill(object *self, cudrv_error *error) {
         dead = next;
     }
     return CUDRV_OK;
-}
-
-cudrv_status object_destroy(object *self, cudrv_error *error) {
-    context *owner = self->context;
-    handle_retain(owner->base.slot);
-    cudrv_status status = object_kill(self, error);
-    object_release(self);
-    collect_if_idle(owner);
-    object_release(&owner->base);
-    return status;
 }
 
 void object_free(object *self) {

@@ -1,4 +1,4 @@
-/* What contexts, buffers, modules and kernels have in common: a handle, and a place in a tree.
+/* What all objects have in common: a handle, and a place in a tree.
  *
  * Each object holds a reference to its parent, so a call that has acquired an object can use
  * everything above it. Destroying only kills handles. An object is finished by whichever
@@ -14,7 +14,7 @@ typedef struct {
     handle_type type;
     /* Takes over an object that no call can reach any more. */
     void (*finish)(object *self);
-    /* Where `finish` is collector_retire: frees it, once no queued work can reach it either. */
+    /* Where `finish` is the collector's: frees it, with its context current. */
     void (*dispose)(object *self);
 } object_methods;
 
@@ -37,9 +37,6 @@ cudrv_status object_publish(object *made, object *parent, uint64_t *id, cudrv_er
 /* Takes a reference, or returns NULL after failing with CUDRV_ERR_INVALID_HANDLE. */
 void *object_acquire(uint64_t id, handle_type type, cudrv_error *error);
 
-/* Fails as object_acquire does, for an id that is known to be unusable. */
-cudrv_status object_refuse(uint64_t id, handle_type type, cudrv_error *error);
-
 /* For object_release, after the last reference. */
 void object_finish(object *self);
 
@@ -49,9 +46,6 @@ static inline void object_release(object *self) {
 
 /* Kills the handles of an acquired object and of all below it, or fails if that was done. */
 cudrv_status object_kill(object *self, cudrv_error *error);
-
-/* Kills and releases an acquired child of a context, and collects what is ready. */
-cudrv_status object_destroy(object *self, cudrv_error *error);
 
 /* A `finish` for an object that owns nothing. */
 void object_free(object *self);

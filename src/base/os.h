@@ -63,6 +63,9 @@ void os_thread_join(os_thread *thread);
 /* Offers the processor to another thread. */
 void os_yield(void);
 
+/* Sleeps for about this long; a signal may cut it short. */
+void os_sleep_ns(uint64_t nanoseconds);
+
 /* A monotonic clock. */
 uint64_t os_now_ns(void);
 

@@ -97,6 +97,11 @@ void os_yield(void) {
     sched_yield();
 }
 
+void os_sleep_ns(uint64_t nanoseconds) {
+    struct timespec span = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
+    nanosleep(&span, NULL);
+}
+
 uint64_t os_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -89,6 +89,18 @@ void os_yield(void) {
     SwitchToThread();
 }
 
+/* Sleep counts in ticks of 16 ms. The finer timer came with Windows 10, version 1803. */
+void os_sleep_ns(uint64_t nanoseconds) {
+    enum { HIGH_RESOLUTION = 2 };
+    HANDLE timer = CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+    LARGE_INTEGER from_now = {.QuadPart = -(LONGLONG)(nanoseconds / 100 + 1)};
+    if (timer && SetWaitableTimer(timer, &from_now, 0, NULL, NULL, FALSE))
+        WaitForSingleObject(timer, INFINITE);
+    else
+        Sleep((DWORD)(nanoseconds / 1000000 + 1));
+    if (timer) CloseHandle(timer);
+}
+
 uint64_t os_now_ns(void) {
     LARGE_INTEGER now, frequency;
     QueryPerformanceCounter(&now);

@@ -2,6 +2,8 @@
 #include "support/support.h"
 
 #include <stdio.h>
+
+#include <stdio.h>
 #include <stdlib.h>
 
 static cudrv_status try_launch(const char *name, cudrv_launch_config config) {
@@ -62,17 +64,23 @@ TEST(a_kernels_own_bounds_are_enforced) {
 TEST(static_and_dynamic_shared_memory_share_one_limit) {
     cudrv_kernel relay = test_kernel(shared_context(), "relay");
     cudrv_buffer out = upload(shared_context(), NULL, 4);
-    cudrv_launch_config config = {.grid = {1}, .block = {1}, .shared_bytes = 49152 - 1024};
+    int32_t limit;
+    assert_ok(cudrv_device_attribute(
+        test_device(), CUDRV_ATTRIBUTE_MAX_SHARED_BYTES_PER_BLOCK_OPTIN, &limit, &test_error));
+    char limit_text[32];
+    snprintf(limit_text, sizeof limit_text, "limit of %d", limit);
+    cudrv_launch_config config = {
+        .grid = {1}, .block = {1}, .shared_bytes = (uint32_t)limit - 1024};
     const cudrv_arg args[] = {cudrv_arg_buffer(out), cudrv_arg_u32(config.shared_bytes - 4)};
     launch(relay, config, args, 2);
     assert_int_equal(first_word(out), config.shared_bytes - 4);
 
     config.shared_bytes++;
     assert_fails(cudrv_launch(relay, &config, args, 2, &test_error), CUDRV_ERR_INVALID_ARGUMENT,
-                 "48129", "1024", "49152");
+                 "dynamic", "1024 static", limit_text);
     config.shared_bytes = UINT32_MAX;
     assert_fails(cudrv_launch(relay, &config, args, 2, &test_error), CUDRV_ERR_INVALID_ARGUMENT,
-                 "4294967295", "49152");
+                 "4294967295", limit_text);
 }
 
 TEST(unknown_options_are_refused) {

@@ -1,0 +1,139 @@
+/* The CUDA Driver API functions that cudrv has loaded, for a program that calls some itself.
+ * cudrv_context_driver gives the table. Make the context current around each call:
+ *
+ *     driver->cuCtxPushCurrent_v2(raw_context);
+ *     driver->cuMemsetD32Async(raw_address, 0, count, raw_stream);
+ *     driver->cuCtxPopCurrent_v2(&popped);
+ *
+ * No toolkit is needed. A program that uses cuda.h includes that first.
+ *
+ * SPDX-License-Identifier: MIT */
+#ifndef CUDRV_DRIVER_H
+#define CUDRV_DRIVER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef CUDA_VERSION
+typedef int CUdevice;
+typedef unsigned long long CUdeviceptr;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUmod_st *CUmodule;
+typedef struct CUfunc_st *CUfunction;
+typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct CUmemPoolHandle_st *CUmemoryPool;
+typedef size_t (*CUoccupancyB2DSize)(int block_threads);
+
+/* Enums in cuda.h. A newer driver may use values that are not listed here. */
+typedef unsigned CUresult;
+typedef unsigned CUdevice_attribute;
+typedef unsigned CUfunction_attribute;
+typedef unsigned CUjit_option;
+typedef unsigned CUmemorytype;
+typedef unsigned CUmemPool_attribute;
+typedef unsigned CUstreamCaptureMode;
+typedef unsigned CUstreamCaptureStatus;
+
+typedef struct CUDA_MEMCPY2D_st CUDA_MEMCPY2D;
+typedef struct CUmemPoolProps_st CUmemPoolProps;
+#endif
+
+/* X(need, name, suffix, since, parameters)
+ *   need    REQUIRED, or OPTIONAL for a function that is NULL where the driver lacks it
+ *   suffix  completes the exported name; a bare name may be an older, 32-bit function
+ *   since   the CUDA version that brought this form, as in cudaTypedefs.h's PFN_<name>_v<since>
+ * Every function returns CUresult. Rows are only ever appended. */
+/* clang-format off */
+#define CUDRV_DRIVER_FUNCTIONS(X) \
+    X(REQUIRED, cuInit, , 2000, (unsigned flags)) \
+    X(REQUIRED, cuDriverGetVersion, , 2020, (int *version)) \
+    X(OPTIONAL, cuGetErrorName, , 6000, (CUresult result, const char **name)) \
+    X(OPTIONAL, cuGetErrorString, , 6000, (CUresult result, const char **text)) \
+    X(REQUIRED, cuDeviceGet, , 2000, (CUdevice *device, int ordinal)) \
+    X(REQUIRED, cuDeviceGetCount, , 2000, (int *count)) \
+    X(REQUIRED, cuDeviceGetName, , 2000, (char *name, int capacity, CUdevice device)) \
+    X(REQUIRED, cuDeviceGetAttribute, , 2000, (int *value, CUdevice_attribute attribute, CUdevice device)) \
+    X(REQUIRED, cuDeviceTotalMem, _v2, 3020, (size_t *bytes, CUdevice device)) \
+    X(REQUIRED, cuDevicePrimaryCtxRetain, , 7000, (CUcontext *context, CUdevice device)) \
+    X(REQUIRED, cuDevicePrimaryCtxRelease, _v2, 11000, (CUdevice device)) \
+    X(OPTIONAL, cuCtxGetCurrent, , 4000, (CUcontext *context)) \
+    X(REQUIRED, cuCtxPushCurrent, _v2, 4000, (CUcontext context)) \
+    X(REQUIRED, cuCtxPopCurrent, _v2, 4000, (CUcontext *context)) \
+    X(REQUIRED, cuMemAlloc, _v2, 3020, (CUdeviceptr *address, size_t size)) \
+    X(REQUIRED, cuMemFree, _v2, 3020, (CUdeviceptr address)) \
+    X(OPTIONAL, cuMemGetInfo, _v2, 3020, (size_t *available, size_t *total)) \
+    X(REQUIRED, cuMemcpyHtoDAsync, _v2, 3020, (CUdeviceptr target, const void *source, size_t size, CUstream stream)) \
+    X(REQUIRED, cuMemcpyDtoHAsync, _v2, 3020, (void *target, CUdeviceptr source, size_t size, CUstream stream)) \
+    X(REQUIRED, cuModuleLoadData, , 2000, (CUmodule *module, const void *image)) \
+    X(REQUIRED, cuModuleLoadDataEx, , 2010, (CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values)) \
+    X(REQUIRED, cuModuleUnload, , 2000, (CUmodule module)) \
+    X(REQUIRED, cuModuleGetFunction, , 2000, (CUfunction *function, CUmodule module, const char *name)) \
+    X(REQUIRED, cuModuleGetGlobal, _v2, 3020, (CUdeviceptr *address, size_t *size, CUmodule module, const char *name)) \
+    X(REQUIRED, cuFuncGetAttribute, , 2020, (int *value, CUfunction_attribute attribute, CUfunction function)) \
+    X(OPTIONAL, cuFuncSetAttribute, , 9000, (CUfunction function, CUfunction_attribute attribute, int value)) \
+    X(REQUIRED, cuLaunchKernel, , 4000, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params, void **extra)) \
+    X(REQUIRED, cuStreamCreate, , 2000, (CUstream *stream, unsigned flags)) \
+    X(REQUIRED, cuStreamQuery, , 2000, (CUstream stream)) \
+    X(REQUIRED, cuStreamSynchronize, , 2000, (CUstream stream)) \
+    X(REQUIRED, cuStreamDestroy, _v2, 4000, (CUstream stream)) \
+    X(REQUIRED, cuEventCreate, , 2000, (CUevent *event, unsigned flags)) \
+    X(REQUIRED, cuEventRecord, , 2000, (CUevent event, CUstream stream)) \
+    X(REQUIRED, cuEventQuery, , 2000, (CUevent event)) \
+    X(REQUIRED, cuEventSynchronize, , 2000, (CUevent event)) \
+    X(REQUIRED, cuEventDestroy, _v2, 4000, (CUevent event)) \
+    X(OPTIONAL, cuCtxGetStreamPriorityRange, , 5050, (int *least, int *greatest)) \
+    X(OPTIONAL, cuStreamCreateWithPriority, , 5050, (CUstream *stream, unsigned flags, int priority)) \
+    X(OPTIONAL, cuStreamGetPriority, , 5050, (CUstream stream, int *priority)) \
+    X(OPTIONAL, cuStreamGetCtx, , 9020, (CUstream stream, CUcontext *context)) \
+    X(OPTIONAL, cuStreamWaitEvent, , 3020, (CUstream stream, CUevent event, unsigned flags)) \
+    X(OPTIONAL, cuEventElapsedTime, , 2000, (float *milliseconds, CUevent start, CUevent end)) \
+    X(OPTIONAL, cuMemHostAlloc, , 2020, (void **host, size_t size, unsigned flags)) \
+    X(OPTIONAL, cuMemHostGetDevicePointer, _v2, 3020, (CUdeviceptr *address, void *host, unsigned flags)) \
+    X(OPTIONAL, cuMemFreeHost, , 2000, (void *host)) \
+    X(OPTIONAL, cuMemAllocManaged, , 6000, (CUdeviceptr *address, size_t size, unsigned flags)) \
+    X(OPTIONAL, cuMemGetAddressRange, _v2, 3020, (CUdeviceptr *base, size_t *size, CUdeviceptr address)) \
+    X(OPTIONAL, cuMemcpyAsync, , 4000, (CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream)) \
+    X(OPTIONAL, cuMemcpyPeerAsync, , 4000, (CUdeviceptr target, CUcontext target_context, CUdeviceptr source, CUcontext source_context, size_t size, CUstream stream)) \
+    X(OPTIONAL, cuMemcpy2DAsync, _v2, 3020, (const CUDA_MEMCPY2D *copy, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD8Async, , 3020, (CUdeviceptr target, unsigned char value, size_t count, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD16Async, , 3020, (CUdeviceptr target, unsigned short value, size_t count, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD32Async, , 3020, (CUdeviceptr target, unsigned value, size_t count, CUstream stream)) \
+    X(OPTIONAL, cuMemsetD2D32Async, , 3020, (CUdeviceptr target, size_t pitch, unsigned value, size_t width, size_t height, CUstream stream)) \
+    X(OPTIONAL, cuMemPoolCreate, , 11020, (CUmemoryPool *pool, const CUmemPoolProps *properties)) \
+    X(OPTIONAL, cuMemPoolSetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value)) \
+    X(OPTIONAL, cuMemPoolTrimTo, , 11020, (CUmemoryPool pool, size_t kept_bytes)) \
+    X(OPTIONAL, cuMemPoolDestroy, , 11020, (CUmemoryPool pool)) \
+    X(OPTIONAL, cuMemAllocFromPoolAsync, , 11020, (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)) \
+    X(OPTIONAL, cuMemFreeAsync, , 11020, (CUdeviceptr address, CUstream stream)) \
+    X(OPTIONAL, cuStreamBeginCapture, _v2, 10010, (CUstream stream, CUstreamCaptureMode mode)) \
+    X(OPTIONAL, cuStreamEndCapture, , 10000, (CUstream stream, CUgraph *graph)) \
+    X(OPTIONAL, cuStreamIsCapturing, , 10000, (CUstream stream, CUstreamCaptureStatus *status)) \
+    X(OPTIONAL, cuGraphInstantiateWithFlags, , 11040, (CUgraphExec *executable, CUgraph graph, unsigned long long flags)) \
+    X(OPTIONAL, cuGraphLaunch, , 10000, (CUgraphExec executable, CUstream stream)) \
+    X(OPTIONAL, cuGraphDestroy, , 10000, (CUgraph graph)) \
+    X(OPTIONAL, cuGraphExecDestroy, , 10000, (CUgraphExec executable)) \
+    X(OPTIONAL, cuOccupancyMaxActiveBlocksPerMultiprocessor, , 6050, (int *blocks, CUfunction function, int block_threads, size_t shared_bytes)) \
+    X(OPTIONAL, cuOccupancyMaxPotentialBlockSize, , 6050, (int *blocks, int *block_threads, CUfunction function, CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes, int most_threads)) \
+    X(OPTIONAL, cuLaunchCooperativeKernel, , 9000, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params))
+/* clang-format on */
+
+/* A member has the function's exported name, such as cuMemAlloc_v2. */
+typedef struct cudrv_driver_table {
+    uint64_t size; /* of the library's table in bytes; an older one ends sooner */
+#define CUDRV_MEMBER(need, name, suffix, since, parameters) CUresult(*name##suffix) parameters;
+    CUDRV_DRIVER_FUNCTIONS(CUDRV_MEMBER)
+#undef CUDRV_MEMBER
+} cudrv_driver_table;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,237 @@
+/* Buffers that own their memory, and the calls that concern a context's memory as a whole. */
+#include "api/buffer.h"
+#include "driver/result.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* About what the smallest allocation really takes, with its records. */
+enum { ALLOCATION_OVERHEAD = 512 };
+
+typedef struct {
+    buffer memory;
+    pool_ticket ticket;
+} allocation;
+
+/* ---- Freeing ------------------------------------------------------------ */
+
+static void forget(buffer *self) {
+    memory_ledger *ledger = &self->base.context->ledger;
+    ledger->held[self->kind] -= self->size;
+    ledger->claimed -= self->size;
+    free(self);
+}
+
+static void dispose_allocation(object *base) {
+    buffer *self = (buffer *)base;
+    const driver_table *driver = base->context->device.driver;
+    if (self->kind == MEMORY_PINNED)
+        driver->cuMemFreeHost(self->host);
+    else
+        driver->cuMemFree(self->address);
+    if (self->ticket) driver->cuEventDestroy(self->ticket->birth);
+    base->context->ledger.pending -= self->size;
+    forget(self);
+}
+
+static void finish_allocation(object *base) {
+    buffer *self = (buffer *)base;
+    if (self->ticket && pool_free_at_home(base->context, self->ticket, self->address)) {
+        forget(self);
+        return;
+    }
+    base->context->ledger.pending += self->size;
+    collector_retire(base);
+}
+
+static const object_methods allocation_methods = {HANDLE_BUFFER, finish_allocation,
+                                                  dispose_allocation};
+
+/* ---- Allocating --------------------------------------------------------- */
+
+static CUresult allocate_pinned(const driver_table *driver, buffer *self) {
+    void *host;
+    CUresult result = driver->cuMemHostAlloc(&host, (size_t)self->size,
+                                             CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    if (result != CUDA_SUCCESS) return result;
+    self->host = host;
+    result = driver->cuMemHostGetDevicePointer(&self->address, host, 0);
+    if (result != CUDA_SUCCESS) driver->cuMemFreeHost(host);
+    return result;
+}
+
+static CUresult allocate_once(const api_call *call, buffer *self) {
+    const driver_table *driver = call_driver(call);
+    size_t size = (size_t)self->size;
+    if (self->ticket) return pool_allocate(call->stream, size, self->ticket, &self->address);
+    if (self->kind == MEMORY_PINNED) return allocate_pinned(driver, self);
+    if (self->kind == MEMORY_DEVICE) return driver->cuMemAlloc(&self->address, size);
+    CUresult result = driver->cuMemAllocManaged(&self->address, size, CU_MEM_ATTACH_GLOBAL);
+    self->host = (uint8_t *)(uintptr_t)self->address;
+    return result;
+}
+
+static void refuse_for_room(api_call *call, const buffer *self) {
+    static const char *const kinds[] = {
+        [MEMORY_DEVICE] = "", [MEMORY_PINNED] = " pinned", [MEMORY_MANAGED] = " managed"};
+    CALL_FAIL(call, CUDRV_ERR_OUT_OF_MEMORY, "out of memory for a%s buffer of %" PRIu64 " bytes",
+              kinds[self->kind], self->size);
+    result_blame(call->error, CUDA_ERROR_OUT_OF_MEMORY);
+    if (self->kind == MEMORY_PINNED) return;
+    error_add(call->error, ": the device has %" PRIu64 " in total", call->context->limits.memory);
+    size_t available, total;
+    const driver_table *driver = call_driver(call);
+    if (driver->cuMemGetInfo && driver->cuMemGetInfo(&available, &total) == CUDA_SUCCESS)
+        error_add(call->error, ", and reports %" PRIu64 " free", (uint64_t)available);
+}
+
+static bool allocate(api_call *call, buffer *self) {
+    CUresult result = allocate_once(call, self);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+        result = collect_everything(call->context);
+        if (result == CUDA_SUCCESS) result = allocate_once(call, self);
+    }
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) refuse_for_room(call, self);
+    return call_check(call, result,
+                      self->ticket ? "allocating from a pool" : "allocating a buffer");
+}
+
+static bool claim_budget(api_call *call, uint64_t size) {
+    memory_ledger *ledger = &call->context->ledger;
+    if (ledger_claim(ledger, size)) return true;
+    uint64_t budget = ledger->budget, claimed = ledger->claimed, pending = ledger->pending;
+    bool waiting_helps = size <= budget && claimed <= budget - size + pending;
+    if (waiting_helps && !call_check(call, collect_own(call->context), "collecting memory"))
+        return false;
+    if (ledger_claim(ledger, size)) return true;
+    CALL_FAIL(call, CUDRV_ERR_OUT_OF_MEMORY,
+              "a buffer of %" PRIu64 " bytes would pass the context's memory budget of %" PRIu64
+              ", of which %" PRIu64 " are in use",
+              size, budget, (uint64_t)ledger->claimed);
+    return false;
+}
+
+static bool find_memory(api_call *call, buffer *self) {
+    context *owner = call->context;
+    if (self->size > (self->kind == MEMORY_DEVICE ? owner->limits.memory : PTRDIFF_MAX)) {
+        refuse_for_room(call, self);
+        return false;
+    }
+    if (!call_check(call, collect_before_allocating(owner, self->size), "collecting memory") ||
+        !claim_budget(call, self->size))
+        return false;
+    if (allocate(call, self)) return true;
+    owner->ledger.claimed -= self->size;
+    return false;
+}
+
+/* A call that uses a stream allocates from the pool. */
+static void create(api_call *call, memory_kind kind, uint64_t size, cudrv_buffer *out) {
+    allocation *made = call_allocate(call, sizeof *made, "a buffer");
+    if (!made) return;
+    context *owner = call->context;
+    buffer *self = &made->memory;
+    *self = (buffer){
+        {.methods = &allocation_methods, .context = owner, .weight = size + ALLOCATION_OVERHEAD},
+        .size = size,
+        .kind = kind,
+        .ticket = call->stream ? &made->ticket : NULL};
+    if (!find_memory(call, self)) {
+        free(made);
+        return;
+    }
+    owner->ledger.held[kind] += size;
+    call_leave_stream(call);
+    call->status = object_publish(&self->base, &owner->base, &out->id, call->error);
+}
+
+static void check_size(api_call *call, uint64_t size) {
+    if (size == 0)
+        CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT,
+                  "a buffer's size is 0, and must be at least 1 byte");
+}
+
+static memory_kind kind_for(api_call *call, uint32_t flags) {
+    if (flags == CUDRV_BUFFER_PINNED) {
+        CALL_REQUIRES(call, cuMemHostAlloc);
+        CALL_REQUIRES(call, cuMemHostGetDevicePointer);
+        CALL_REQUIRES(call, cuMemFreeHost);
+        return MEMORY_PINNED;
+    }
+    if (flags == CUDRV_BUFFER_MANAGED) {
+        CALL_REQUIRES(call, cuMemAllocManaged);
+        return MEMORY_MANAGED;
+    }
+    call_allows_flags(
+        call, flags, 0,
+        "0 for device memory, or one of CUDRV_BUFFER_PINNED and CUDRV_BUFFER_MANAGED");
+    return MEMORY_DEVICE;
+}
+
+cudrv_status cudrv_buffer_create(cudrv_context handle, uint64_t size, uint32_t flags,
+                                 cudrv_buffer *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    call_hold(&call, handle.id, HANDLE_CONTEXT);
+    memory_kind kind = kind_for(&call, flags);
+    check_size(&call, size);
+    if (call_enter(&call)) create(&call, kind, size, out);
+    return call_end(&call);
+}
+
+static bool require_pools(api_call *call) {
+    CALL_REQUIRES(call, cuMemAllocFromPoolAsync);
+    CALL_REQUIRES(call, cuMemFreeAsync);
+    CALL_REQUIRES(call, cuMemPoolCreate);
+    CALL_REQUIRES(call, cuMemPoolSetAttribute);
+    CALL_REQUIRES(call, cuMemPoolTrimTo);
+    CALL_REQUIRES(call, cuMemPoolDestroy);
+    return CALL_REQUIRES(call, cuStreamWaitEvent);
+}
+
+cudrv_status cudrv_buffer_create_async(cudrv_stream on, uint64_t size, uint32_t flags,
+                                       cudrv_buffer *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    call_use_stream(&call, on);
+    call_allows_flags(&call, flags, 0, "0, as a pool has device memory alone");
+    check_size(&call, size);
+    if (require_pools(&call)) create(&call, MEMORY_DEVICE, size, out);
+    return call_end(&call);
+}
+
+/* ---- A context's memory ------------------------------------------------- */
+
+cudrv_status cudrv_context_memory(cudrv_context handle, uint64_t *free_bytes, uint64_t *total_bytes,
+                                  cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, free_bytes);
+    CALL_OUTPUT(&call, total_bytes);
+    call_hold(&call, handle.id, HANDLE_CONTEXT);
+    CALL_REQUIRES(&call, cuMemGetInfo);
+    size_t available = 0, total = 0;
+    if (call_enter(&call) && call_check(&call, call_driver(&call)->cuMemGetInfo(&available, &total),
+                                        "reading the free memory")) {
+        *free_bytes = available;
+        *total_bytes = total;
+    }
+    return call_end(&call);
+}
+
+cudrv_status cudrv_context_set_memory_budget(cudrv_context handle, uint64_t bytes,
+                                             cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (self) self->ledger.budget = bytes;
+    return call_end(&call);
+}
+
+cudrv_status cudrv_context_trim(cudrv_context handle, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (call_enter(&call)) {
+        collect_if_idle(self);
+        call_check(&call, pool_trim(self), "trimming the pool");
+    }
+    return call_end(&call);
+}

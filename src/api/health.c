@@ -1,0 +1,68 @@
+/* What a service reports of itself: health, and counters. */
+#include "api/call.h"
+
+static cudrv_status examine(context *self, cudrv_error *cause) {
+    cudrv_status status = context_enter(self, cause);
+    if (status != CUDRV_OK) return status;
+    CUresult result = stream_list_probe(self);
+    context_leave(self);
+    return context_check(self, result, "asking after queued work", cause);
+}
+
+/* A reset ends a GPU's context and leaves the GPU fit for another. */
+static uint32_t remedy_for(const context *self, const cudrv_error *cause) {
+    CUresult result = (CUresult)cause->driver_result;
+    bool was_reset = result == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+                     result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_INVALID_HANDLE;
+    return self->device.extras || was_reset ? CUDRV_HEALTH_NEEDS_CONTEXT
+                                            : CUDRV_HEALTH_NEEDS_PROCESS;
+}
+
+cudrv_status cudrv_context_health(cudrv_context handle, uint32_t *out, cudrv_error *cause,
+                                  cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    cudrv_error found = {0};
+    context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (self && examine(self, &found) != CUDRV_OK) *out = remedy_for(self, &found);
+    if (cause && (call_ok(&call) || cause != error)) *cause = found;
+    return call_end(&call);
+}
+
+static void add_counters(context *self, cudrv_counters *sum) {
+    os_mutex_lock(&self->lock);
+    const uint64_t *live = self->live_handles;
+    sum->contexts += live[HANDLE_CONTEXT];
+    sum->buffers += live[HANDLE_BUFFER];
+    sum->modules += live[HANDLE_MODULE];
+    sum->kernels += live[HANDLE_KERNEL];
+    sum->streams += live[HANDLE_STREAM] > 0 ? live[HANDLE_STREAM] - 1 : 0;
+    sum->events += live[HANDLE_EVENT];
+    sum->graphs += live[HANDLE_GRAPH];
+    os_mutex_unlock(&self->lock);
+    sum->device_bytes += self->ledger.held[MEMORY_DEVICE];
+    sum->pinned_bytes += self->ledger.held[MEMORY_PINNED];
+    sum->managed_bytes += self->ledger.held[MEMORY_MANAGED];
+    sum->pending_bytes += self->ledger.pending;
+    sum->launches += self->launches;
+    sum->graph_launches += self->graph_launches;
+}
+
+cudrv_status cudrv_context_counters(cudrv_context handle, cudrv_counters *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    context *self = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (self) add_counters(self, out);
+    return call_end(&call);
+}
+
+cudrv_status cudrv_process_counters(cudrv_counters *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    if (!CALL_OUTPUT(&call, out)) return call_end(&call);
+    uint32_t cursor = 0;
+    for (context *each; (each = context_acquire_next(&cursor));) {
+        add_counters(each, out);
+        object_release(&each->base);
+    }
+    return call_end(&call);
+}

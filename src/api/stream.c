@@ -1,0 +1,228 @@
+#include "api/stream.h"
+
+#include "api/call.h"
+#include "api/capture.h"
+#include "api/waiting.h"
+
+#include <stdlib.h>
+
+/* ---- Lifetime ----------------------------------------------------------- */
+
+void stream_free(stream *self) {
+    const driver_table *driver = self->base.context->device.driver;
+    if (self->record.fence) driver->cuEventDestroy(self->record.fence);
+    if (self->handle && !self->adopted) driver->cuStreamDestroy(self->handle);
+    os_mutex_destroy(&self->capture_lock);
+    free(self);
+}
+
+/* Its owner may destroy an adopted stream as soon as we let go, so an event takes its place. */
+static void let_go_of_adopted(stream *self) {
+    if (stream_check_uncaptured(self) == CUDA_SUCCESS && stream_list_seal(self) != CUDA_SUCCESS)
+        self->base.context->device.driver->cuStreamSynchronize(self->handle);
+}
+
+/* The list keeps the stream until its work is done, and a context's own to the end. */
+static void finish_stream(object *base) {
+    stream *self = (stream *)base;
+    if (stream_is_own(self)) return;
+    bool current = context_push(base->context) == CUDA_SUCCESS;
+    if (self->capture) capture_drop(self);
+    if (self->adopted) let_go_of_adopted(self);
+    if (current) context_leave(base->context);
+    stream_list_bury(self);
+}
+
+static const object_methods stream_methods = {HANDLE_STREAM, finish_stream, NULL};
+
+static stream *new_stream(context *owner) {
+    stream *self = calloc(1, sizeof *self);
+    if (!self) return NULL;
+    self->base = (object){.methods = &stream_methods, .context = owner};
+    self->may_be_busy = true;
+    os_mutex_init(&self->capture_lock);
+    return self;
+}
+
+/* Outputs go through locals, as a call that fails may leave anything in them. */
+static CUresult create_handle(stream *self, int32_t priority) {
+    const driver_table *driver = self->base.context->device.driver;
+    CUstream handle;
+    CUresult result =
+        priority == 0
+            ? driver->cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING)
+            : driver->cuStreamCreateWithPriority(&handle, CU_STREAM_NON_BLOCKING, priority);
+    if (result == CUDA_SUCCESS) self->handle = handle;
+    return result;
+}
+
+/* A stream that is not `adopted` is created. */
+static CUresult make_stream(context *owner, CUstream adopted, int32_t priority, stream **out) {
+    stream *self = new_stream(owner);
+    if (!self) return CUDA_ERROR_OUT_OF_MEMORY;
+    self->handle = adopted;
+    self->exposed = self->adopted = adopted != NULL;
+    CUresult result = adopted ? CUDA_SUCCESS : create_handle(self, priority);
+    if (result == CUDA_SUCCESS) result = stream_list_add(self);
+    if (result == CUDA_SUCCESS)
+        *out = self;
+    else
+        stream_free(self);
+    return result;
+}
+
+CUresult stream_make_own(context *owner) {
+    return make_stream(owner, NULL, 0, &owner->own_stream);
+}
+
+static void open_stream(api_call *call, CUstream adopted, int32_t priority, cudrv_stream *out) {
+    context *owner = call->context;
+    collect_if_idle(owner);
+    stream *self = NULL;
+    if (call_check(call, make_stream(owner, adopted, priority, &self), "making a stream"))
+        call->status = object_publish(&self->base, &owner->base, &out->id, call->error);
+}
+
+cudrv_status cudrv_stream_create(cudrv_context handle, int32_t priority, uint32_t flags,
+                                 cudrv_stream *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    call_hold(&call, handle.id, HANDLE_CONTEXT);
+    call_allows_flags(&call, flags, 0, "0 for a stream");
+    if (priority != 0) CALL_REQUIRES(&call, cuStreamCreateWithPriority);
+    if (call_enter(&call)) open_stream(&call, NULL, priority, out);
+    return call_end(&call);
+}
+
+static bool is_of_context(api_call *call, CUstream foreign) {
+    if (foreign == PER_THREAD_STREAM)
+        CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT,
+                  "the per-thread stream cannot be adopted, as a handle works from any thread");
+    CUcontext owner = NULL;
+    if (call_ok(call) &&
+        call_check(call, call_driver(call)->cuStreamGetCtx(foreign, &owner), "adopting a stream") &&
+        owner != call->context->handle)
+        CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT,
+                  "the stream is not of GPU %d's primary context, so it cannot be adopted",
+                  call->context->device.ordinal);
+    return call_ok(call);
+}
+
+cudrv_status cudrv_stream_adopt(cudrv_context handle, void *raw, cudrv_stream *out,
+                                cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    call_hold(&call, handle.id, HANDLE_CONTEXT);
+    call_requires_gpu(&call);
+    CALL_REQUIRES(&call, cuStreamGetCtx);
+    CUstream foreign = raw ? raw : LEGACY_STREAM;
+    if (call_enter(&call) && is_of_context(&call, foreign)) open_stream(&call, foreign, 0, out);
+    return call_end(&call);
+}
+
+cudrv_status cudrv_stream_destroy(cudrv_stream handle, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    stream *self = call_hold(&call, handle.id, HANDLE_STREAM);
+    if (self && stream_is_own(self))
+        CALL_FAIL(&call, CUDRV_ERR_INVALID_ARGUMENT,
+                  "this is a context's own stream, which is destroyed only with its context");
+    return call_end_destroying(&call, (object *)self);
+}
+
+/* ---- Properties --------------------------------------------------------- */
+
+cudrv_status cudrv_context_stream(cudrv_context handle, cudrv_stream *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_MAKES(&call, out);
+    const context *owner = call_hold(&call, handle.id, HANDLE_CONTEXT);
+    if (owner) out->id = owner->own_stream_id;
+    return call_end(&call);
+}
+
+cudrv_status cudrv_context_priority_range(cudrv_context handle, int32_t *least_urgent,
+                                          int32_t *most_urgent, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, least_urgent);
+    CALL_OUTPUT(&call, most_urgent);
+    call_hold(&call, handle.id, HANDLE_CONTEXT);
+    CALL_REQUIRES(&call, cuCtxGetStreamPriorityRange);
+    int least = 0, most = 0;
+    if (call_enter(&call) &&
+        call_check(&call, call_driver(&call)->cuCtxGetStreamPriorityRange(&least, &most),
+                   "reading the range of priorities")) {
+        *least_urgent = least;
+        *most_urgent = most;
+    }
+    return call_end(&call);
+}
+
+cudrv_status cudrv_stream_priority(cudrv_stream handle, int32_t *out, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, out);
+    const stream *self = call_use_stream(&call, handle);
+    int priority = 0;
+    if (CALL_REQUIRES(&call, cuStreamGetPriority) &&
+        call_check(&call, call_driver(&call)->cuStreamGetPriority(self->handle, &priority),
+                   "reading a stream's priority"))
+        *out = priority;
+    return call_end(&call);
+}
+
+/* ---- Waiting ------------------------------------------------------------ */
+
+CUresult stream_check_uncaptured(const stream *self) {
+    const driver_table *driver = self->base.context->device.driver;
+    if (!self->exposed || !driver->cuStreamIsCapturing) return CUDA_SUCCESS;
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = driver->cuStreamIsCapturing(self->handle, &status);
+    if (result != CUDA_SUCCESS || status == CU_STREAM_CAPTURE_STATUS_NONE) return result;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+static CUresult sleep_until_done(const stream *self, uint64_t timeout_ns) {
+    const driver_table *driver = self->base.context->device.driver;
+    patience limit = patience_for(timeout_ns);
+    CUevent mark;
+    CUresult result = mark_stream(driver, self->handle, &mark);
+    if (result != CUDA_SUCCESS) return result;
+    result = wait_for_event(driver, mark, &limit);
+    driver->cuEventDestroy(mark);
+    return result;
+}
+
+CUresult stream_wait(stream *self, uint64_t timeout_ns) {
+    context *owner = self->base.context;
+    uint64_t retired = owner->garbage.retired;
+    CUresult result = stream_check_uncaptured(self);
+    if (result == CUDA_SUCCESS) result = owner->device.driver->cuStreamQuery(self->handle);
+    if (result == CUDA_ERROR_NOT_READY && timeout_ns != 0)
+        result = sleep_until_done(self, timeout_ns);
+    result = context_unless_cancelled(owner, result);
+    /* A free may stall until the device is idle, which only a wait without a limit can afford. */
+    if (result == CUDA_SUCCESS && timeout_ns == CUDRV_FOREVER) collect_behind(self, retired);
+    return result;
+}
+
+cudrv_status cudrv_stream_query(cudrv_stream handle, uint32_t *done, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    CALL_OUTPUT(&call, done);
+    stream *self = call_use_stream(&call, handle);
+    if (self) *done = call_check_query(&call, stream_wait(self, 0));
+    return call_end(&call);
+}
+
+static cudrv_status wait_and_end(api_call *call, cudrv_stream handle, uint64_t timeout_ns) {
+    stream *self = call_use_stream(call, handle);
+    if (self) call_check_wait(call, stream_wait(self, timeout_ns), timeout_ns);
+    return call_end(call);
+}
+
+cudrv_status cudrv_stream_sync(cudrv_stream handle, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    return wait_and_end(&call, handle, CUDRV_FOREVER);
+}
+
+cudrv_status cudrv_stream_wait(cudrv_stream handle, uint64_t timeout_ns, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    return wait_and_end(&call, handle, timeout_ns);
+}

@@ -1,0 +1,63 @@
+/* A stream, and the gate that keeps calls on it apart from the start of a capture. */
+#pragma once
+
+#include "api/context.h"
+
+typedef struct capture capture;
+
+struct stream {
+    object base;
+    CUstream handle;
+    bool adopted;
+    atomic_bool exposed;     /* other code has the handle, and may queue work or capture */
+    atomic_bool may_be_busy; /* since the list last saw it idle */
+    stream_record record;
+
+    /* Counts the calls that are using the handle directly. While it is closed, calls take the
+     * lock instead, and find the capture there. */
+    _Atomic uint32_t gate;
+    os_mutex capture_lock;
+    capture *capture;
+};
+
+enum { GATE_CLOSED = 1 << 30 };
+
+/* cuda.h's CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. */
+#define LEGACY_STREAM ((CUstream)1)
+#define PER_THREAD_STREAM ((CUstream)2)
+
+/* Makes the stream that a context starts with, to be published. The context is current. */
+CUresult stream_make_own(context *owner);
+
+/* For a stream that its list is done with. The context is current. */
+void stream_free(stream *self);
+
+static inline bool stream_is_own(const stream *self) {
+    return self == self->base.context->own_stream;
+}
+
+static inline uint64_t stream_id(const stream *self) {
+    return stream_is_own(self) ? self->base.context->own_stream_id : handle_id(self->base.slot);
+}
+
+/* Returns false if a capture has closed the gate. */
+static inline bool stream_pass_gate(stream *self) {
+    if (stream_is_own(self) || !(atomic_fetch_add(&self->gate, 1) & GATE_CLOSED)) return true;
+    atomic_fetch_sub(&self->gate, 1);
+    return false;
+}
+
+/* Comes after the call has queued its work, and before it lets go of what that work uses. */
+static inline void stream_leave_gate(stream *self) {
+    atomic_store_explicit(&self->may_be_busy, true, memory_order_release);
+    if (!stream_is_own(self)) atomic_fetch_sub(&self->gate, 1);
+}
+
+/* The rest need the context to be current, and no capture of ours. */
+
+/* Fails if other code is capturing the stream, which a query or a wait would spoil. */
+CUresult stream_check_uncaptured(const stream *self);
+
+/* Waits for the work queued so far, and collects behind it. Gives CUDA_ERROR_NOT_READY when the
+ * time is up. */
+CUresult stream_wait(stream *self, uint64_t timeout_ns);

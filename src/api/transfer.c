@@ -1,0 +1,140 @@
+/* Copies that are complete when they return. */
+#include "api/copy.h"
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    bool to_device;
+    const void *source; /* one of these two, by the direction */
+    void *target;
+    uint64_t offset, size;
+} transfer;
+
+/* A queued copy may hold the caller's pointer, so a failure to sleep must not end the wait. */
+static CUresult wait_for_copy(stream *queue) {
+    context *owner = queue->base.context;
+    if (stream_wait(queue, CUDRV_FOREVER) == CUDA_SUCCESS) return CUDA_SUCCESS;
+    return context_unless_cancelled(owner,
+                                    owner->device.driver->cuStreamSynchronize(queue->handle));
+}
+
+/* With pageable memory the driver spins inside the copy until earlier work is done, so that
+ * work is slept through first. The synchronous copies are of no use: they go through the
+ * default stream, and an upload may return unfinished. */
+static CUresult copy_and_wait(const buffer *self, const transfer *copy, stream *queue) {
+    const driver_table *driver = self->base.context->device.driver;
+    CUdeviceptr address = self->address + copy->offset;
+    size_t size = (size_t)copy->size;
+    CUresult result = stream_wait(queue, CUDRV_FOREVER);
+    if (result != CUDA_SUCCESS) return result;
+    result = copy->to_device
+                 ? driver->cuMemcpyHtoDAsync(address, copy->source, size, queue->handle)
+                 : driver->cuMemcpyDtoHAsync(copy->target, address, size, queue->handle);
+    return result == CUDA_SUCCESS ? wait_for_copy(queue) : result;
+}
+
+static void run_transfer(api_call *call, buffer *self, const transfer *copy, cudrv_stream on) {
+    stream *queue = call_use_stream(call, on);
+    if (queue && copy->size != 0 && call_touches(call, self))
+        call_check(call, copy_and_wait(self, copy, queue),
+                   copy->to_device ? "writing a buffer" : "reading a buffer");
+}
+
+static cudrv_status transfer_and_end(api_call *call, cudrv_buffer handle, transfer copy,
+                                     cudrv_stream on) {
+    buffer *self = call_hold(call, handle.id, HANDLE_BUFFER);
+    if (copy.size != 0)
+        call_needs(call, copy.to_device ? copy.source : copy.target,
+                   copy.to_device ? "source" : "target");
+    if (call_checks_range(call, self, copy.offset, copy.size,
+                          copy.to_device ? "a write" : "a read"))
+        run_transfer(call, self, &copy, on);
+    return call_end(call);
+}
+
+cudrv_status cudrv_buffer_write(cudrv_buffer handle, uint64_t offset, const void *source,
+                                uint64_t size, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    return transfer_and_end(&call, handle, (transfer){true, source, NULL, offset, size},
+                            OWN_STREAM);
+}
+
+cudrv_status cudrv_buffer_write_on(cudrv_buffer handle, uint64_t offset, const void *source,
+                                   uint64_t size, cudrv_stream on, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    return transfer_and_end(&call, handle, (transfer){true, source, NULL, offset, size}, on);
+}
+
+cudrv_status cudrv_buffer_read(cudrv_buffer handle, uint64_t offset, void *target, uint64_t size,
+                               cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    return transfer_and_end(&call, handle, (transfer){false, NULL, target, offset, size},
+                            OWN_STREAM);
+}
+
+cudrv_status cudrv_buffer_read_on(cudrv_buffer handle, uint64_t offset, void *target, uint64_t size,
+                                  cudrv_stream on, cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    return transfer_and_end(&call, handle, (transfer){false, NULL, target, offset, size}, on);
+}
+
+/* ---- Between contexts --------------------------------------------------- */
+
+enum { STAGING_BYTES = 4 << 20 };
+
+static void transfer_in_own_context(api_call *call, buffer *self, transfer copy) {
+    call_turn_to(call, self->base.context);
+    run_transfer(call, self, &copy, OWN_STREAM);
+}
+
+static void copy_through_host(api_call *call, const copy_side *to, const copy_side *from,
+                              uint64_t size) {
+    void *staging = malloc((size_t)MIN(size, STAGING_BYTES));
+    if (!staging) call->status = fail_host_memory(call->error, "a copy between contexts");
+    for (uint64_t done = 0; done < size && call_ok(call); done += STAGING_BYTES) {
+        uint64_t part = MIN(size - done, STAGING_BYTES);
+        transfer_in_own_context(call, from->memory,
+                                (transfer){false, NULL, staging, from->offset + done, part});
+        transfer_in_own_context(call, to->memory,
+                                (transfer){true, staging, NULL, to->offset + done, part});
+    }
+    free(staging);
+}
+
+static bool is_on_gpu(const buffer *self) {
+    const device *on = &self->base.context->device;
+    return !on->extras && self->kind == MEMORY_DEVICE && on->driver->cuMemcpyPeerAsync;
+}
+
+static void copy_between_gpus(api_call *call, const copy_side *to, const copy_side *from,
+                              uint64_t size) {
+    context *source = from->memory->base.context, *target = to->memory->base.context;
+    call_turn_to(call, source);
+    stream *queue = call_use_stream(call, OWN_STREAM);
+    if (queue && call_touches(call, from->memory))
+        call_check(call, stream_wait(queue, CUDRV_FOREVER), "waiting for queued work");
+
+    call_turn_to(call, target);
+    queue = call_use_stream(call, OWN_STREAM);
+    if (!queue || !call_touches(call, to->memory)) return;
+    CUresult result =
+        call_driver(call)->cuMemcpyPeerAsync(side_address(to), target->handle, side_address(from),
+                                             source->handle, (size_t)size, queue->handle);
+    if (result == CUDA_SUCCESS) result = wait_for_copy(queue);
+    call_check(call, result, "copying between contexts");
+}
+
+cudrv_status cudrv_buffer_copy_across(cudrv_buffer target, uint64_t target_offset,
+                                      cudrv_buffer source, uint64_t source_offset, uint64_t size,
+                                      cudrv_error *error) {
+    BEGIN_CALL(call, error);
+    copy_side to = {call_hold_any(&call, target.id, HANDLE_BUFFER), target_offset, size};
+    copy_side from = {call_hold_any(&call, source.id, HANDLE_BUFFER), source_offset, size};
+    if (!call_checks_copy(&call, &to, &from, size, 1) || size == 0) return call_end(&call);
+    if (is_on_gpu(to.memory) && is_on_gpu(from.memory))
+        copy_between_gpus(&call, &to, &from, size);
+    else
+        copy_through_host(&call, &to, &from, size);
+    return call_end(&call);
+}
