@@ -7,7 +7,8 @@ configure = cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 ctest = cd $(BUILD) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
-.PHONY: all run tests test test-gpu test-packaging bench bench-load kernels lint format clean
+.PHONY: all run tests test test-gpu test-packaging test-windows test-arm64 test-musl
+.PHONY: bench bench-load kernels lint format clean
 .NOTPARALLEL:
 
 all:
@@ -31,6 +32,19 @@ test-gpu: tests
 
 test-packaging: tests
 	$(ctest) -C packaging -L packaging --parallel $(JOBS)
+
+# Each cross build has a folder of its own inside $(BUILD), and they share cmocka's source.
+cross_tests = $(MAKE) tests BUILD=$(BUILD)/$(1) CMAKE_FLAGS="$(CMAKE_FLAGS) \
+    -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake -DCUDRV_CMOCKA_SOURCE=$(BUILD)/cmocka"
+cross_ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
+
+test-windows:
+	$(call cross_tests,windows)
+	cd $(BUILD)/windows && "$(CURDIR)/tests/platforms/with_wine.sh" wine $(cross_ctest)
+
+test-arm64 test-musl: test-%:
+	$(call cross_tests,$*)
+	cd $(BUILD)/$* && $(cross_ctest)
 
 bench:
 	$(configure)

@@ -1,6 +1,8 @@
-# Puts cmocka in a folder, without root: cmake -DFOLDER=build/cmocka -P cmake/GetCmocka.cmake
+# Puts cmocka's source in a folder, without root:
 #
-# Where there is apt, the distribution's packages are unpacked. Otherwise a release is built.
+#     cmake -DFOLDER=build/cmocka -P cmake/GetCmocka.cmake
+#
+# It comes from the distribution where there is apt, and otherwise from cmocka's own site.
 cmake_minimum_required(VERSION 3.16...3.31)
 
 if(NOT ARCHIVE)
@@ -14,54 +16,43 @@ endif()
 get_filename_component(FOLDER "${FOLDER}" ABSOLUTE)
 set(scratch ${FOLDER}/download)
 
-function(must_run)
-    execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${scratch} RESULT_VARIABLE failed
-                    OUTPUT_VARIABLE output ERROR_VARIABLE output)
-    if(failed)
-        list(JOIN ARGN " " command)
-        message(FATAL_ERROR "`${command}` failed:\n${output}")
-    endif()
+# Few systems list source packages, and only root may change that. So apt gets lists of its
+# own, for the repositories that the system takes its binary packages from.
+function(download_with_apt out)
+    set(quietly WORKING_DIRECTORY ${scratch} OUTPUT_VARIABLE output ERROR_QUIET)
+    execute_process(COMMAND apt-get indextargets --no-release-info "Identifier: Packages"
+                            --format "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)" ${quietly})
+    file(WRITE ${scratch}/sources.list "${output}")
+    file(MAKE_DIRECTORY ${scratch}/lists/partial ${scratch}/parts)
+    set(apt apt-get -o Dir::Etc::SourceList=${scratch}/sources.list
+            -o Dir::Etc::SourceParts=${scratch}/parts -o Dir::State::Lists=${scratch}/lists
+            -o Dir::Cache=${scratch} -o Acquire::Retries=0)
+    execute_process(COMMAND ${apt} update ${quietly})
+    execute_process(COMMAND ${apt} source --download-only --tar-only cmocka ${quietly})
+    file(GLOB archive ${scratch}/cmocka_1.*.orig.tar.?z)
+    set(${out} ${archive} PARENT_SCOPE)
 endfunction()
 
-function(download_packages out)
-    set(download download libcmocka0 libcmocka-dev)
-    set(quietly WORKING_DIRECTORY ${scratch} OUTPUT_QUIET ERROR_QUIET)
-    execute_process(COMMAND apt-get ${download} ${quietly} RESULT_VARIABLE failed)
-    if(failed)
-        # The system's package lists are missing or stale, and only root may renew them.
-        file(MAKE_DIRECTORY ${scratch}/lists/partial)
-        set(own_lists -o Dir::State::Lists=${scratch}/lists -o Dir::Cache=${scratch})
-        execute_process(COMMAND apt-get ${own_lists} update ${quietly})
-        execute_process(COMMAND apt-get ${own_lists} ${download} ${quietly} RESULT_VARIABLE failed)
-    endif()
-    if(NOT failed)
-        file(GLOB packages ${scratch}/*.deb)
-        set(${out} ${packages} PARENT_SCOPE)
-    endif()
-endfunction()
-
-function(build_release)
-    file(DOWNLOAD ${ARCHIVE} ${scratch}/cmocka.tar.xz STATUS status INACTIVITY_TIMEOUT 30)
-    file(SHA256 ${scratch}/cmocka.tar.xz sha256)
+function(download_release out)
+    set(archive ${scratch}/cmocka.tar.xz)
+    file(DOWNLOAD ${ARCHIVE} ${archive} STATUS status INACTIVITY_TIMEOUT 30)
+    file(SHA256 ${archive} sha256)
     if(NOT sha256 STREQUAL archive_sha256)
         list(GET status 1 outcome)
         message(FATAL_ERROR "${ARCHIVE} did not give the expected archive (download: ${outcome}). "
-                            "Install cmocka, or name a copy of it in CMAKE_PREFIX_PATH.")
+                            "Install cmocka, or put its source in ${FOLDER}.")
     endif()
-    must_run(${CMAKE_COMMAND} -E tar xf cmocka.tar.xz)
-    must_run(${CMAKE_COMMAND} -S cmocka-1.1.5 -B build -DWITH_EXAMPLES=OFF
-             -DCMAKE_INSTALL_PREFIX=${FOLDER}/usr -DCMAKE_INSTALL_LIBDIR=lib)
-    must_run(${CMAKE_COMMAND} --build build --target install)
+    set(${out} ${archive} PARENT_SCOPE)
 endfunction()
 
 message(STATUS "Getting cmocka into ${FOLDER}")
 file(REMOVE_RECURSE ${scratch})
 file(MAKE_DIRECTORY ${scratch})
-download_packages(packages)
-foreach(package IN LISTS packages)
-    must_run(dpkg-deb --extract ${package} ${FOLDER})
-endforeach()
-if(NOT packages)
-    build_release()
+download_with_apt(archive)
+if(NOT archive)
+    download_release(archive)
 endif()
+execute_process(COMMAND ${CMAKE_COMMAND} -E tar xf ${archive} WORKING_DIRECTORY ${scratch})
+file(GLOB parts ${scratch}/cmocka-*/COPYING ${scratch}/cmocka-*/include ${scratch}/cmocka-*/src)
+file(COPY ${parts} DESTINATION ${FOLDER})
 file(REMOVE_RECURSE ${scratch})

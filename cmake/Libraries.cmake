@@ -10,8 +10,7 @@ if(elf)
     target_link_options(cudrv PRIVATE LINKER:-z,nodelete)
 elseif(WIN32)
     set_target_properties(cudrv PROPERTIES PREFIX "")
-    # MinGW's thread-local variables would otherwise need libgcc's DLL beside this one.
-    target_link_options(cudrv PRIVATE $<$<BOOL:${MINGW}>:-static-libgcc>)
+    target_sources(cudrv PRIVATE ${def_file})
 endif()
 
 # Hidden visibility does nothing in an archive, where a name such as `fail` would clash with
@@ -40,6 +39,17 @@ add_library(cudrv_static STATIC ${static_objects})
 set_target_properties(cudrv_static PROPERTIES EXPORT_NAME static LINKER_LANGUAGE C)
 if(NOT MSVC) # there cudrv.lib is the import library
     set_target_properties(cudrv_static PROPERTIES OUTPUT_NAME cudrv)
+endif()
+
+# Joining Windows objects damages their unwind tables, so there the names get a prefix instead.
+if(MINGW)
+    add_custom_command(TARGET cudrv_static POST_BUILD
+        COMMAND ${CMAKE_COMMAND} -DARCHIVE=$<TARGET_FILE:cudrv_static> -DNM=${CMAKE_NM}
+                -DOBJCOPY=${CMAKE_OBJCOPY}
+                -P ${CMAKE_CURRENT_LIST_DIR}/windows/PrefixInternalNames.cmake
+        VERBATIM)
+    # A larger model reaches each variable through a section that the linker merges by name.
+    target_compile_options(cudrv_objects PRIVATE -fno-lto -mcmodel=small)
 endif()
 
 foreach(library cudrv cudrv_static)

@@ -1,6 +1,7 @@
 # How the folders under tests/ add their tests. In every test program
-#   - cmocka, threads and libm are linked, and tests/ is on the include path;
+#   - cmocka, pthreads (on Windows too) and libm are linked, and tests/ is on the include path;
 #   - CUDRV_SOURCE_DIR is the repository's root, as a string, and CUDRV_CPU is 1 or 0;
+#   - UNDER_QEMU is 1 where the processor is emulated, some ten times slower, and otherwise 0;
 #   - exit status 77 reports the whole test as skipped.
 
 # cudrv_add_test(NAME SOURCES file... [INTERNAL] [LIBRARIES target...] [DEFINITIONS name=value...]
@@ -70,13 +71,26 @@ endfunction()
 
 set(cudrv_test_lists SOURCES LIBRARIES DEFINITIONS ARGS ENVIRONMENT LABELS)
 
+string(REGEX MATCH qemu under_qemu "${CMAKE_CROSSCOMPILING_EMULATOR}")
+
 add_library(cudrv_test_settings INTERFACE)
 target_include_directories(cudrv_test_settings INTERFACE
                            ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(cudrv_test_settings INTERFACE
                            "CUDRV_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
-                           CUDRV_CPU=$<BOOL:${CUDRV_CPU}>)
-target_link_libraries(cudrv_test_settings INTERFACE cudrv_cmocka ${system_libraries})
+                           CUDRV_CPU=$<BOOL:${CUDRV_CPU}> UNDER_QEMU=$<BOOL:${under_qemu}>)
+target_link_libraries(cudrv_test_settings INTERFACE cudrv_cmocka)
+# Named here, the library follows the helpers that call it, as a linker of archives needs.
+target_link_libraries(cudrv_test_settings INTERFACE $<TARGET_PROPERTY:CUDRV_LIBRARY_UNDER_TEST>)
+# Expected values need a right fma too.
+add_library(cudrv_test_fma STATIC ${PROJECT_SOURCE_DIR}/src/base/fma.c)
+target_link_libraries(cudrv_test_fma PRIVATE cudrv_internal_headers ${system_libraries})
+target_link_libraries(cudrv_test_settings INTERFACE cudrv_test_fma ${system_libraries})
+if(WIN32)
+    target_link_libraries(cudrv_test_settings INTERFACE pthread)
+    # gcc takes cmocka's formats for the old Microsoft kind, which has no %zu, but they are C's.
+    target_compile_options(cudrv_test_settings INTERFACE -Wno-format)
+endif()
 
 function(cudrv_build_test name)
     if(test_UNPARSED_ARGUMENTS)
@@ -85,7 +99,12 @@ function(cudrv_build_test name)
     add_executable(test_${name} ${test_SOURCES})
     target_compile_definitions(test_${name} PRIVATE ${test_DEFINITIONS})
     target_link_libraries(test_${name} PRIVATE ${test_LIBRARIES} cudrv_test_settings
-                          $<IF:$<BOOL:${test_INTERNAL}>,cudrv_internal,cudrv>)
+                          $<TARGET_NAME_IF_EXISTS:cudrv_utf8_program>)
+    set(library cudrv)
+    if(test_INTERNAL)
+        set(library cudrv_internal)
+    endif()
+    set_target_properties(test_${name} PROPERTIES CUDRV_LIBRARY_UNDER_TEST ${library})
 endfunction()
 
 function(cudrv_register_test name program)

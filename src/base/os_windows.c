@@ -72,7 +72,17 @@ static unsigned __stdcall enter_thread(void *self) {
     return 0;
 }
 
+/* The thread runs this module's code, so FreeLibrary must no longer unload it. */
+static void pin_this_module(void) {
+    static const wchar_t within = 0;
+    HMODULE module;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
+                       &within, &module);
+}
+
 bool os_thread_start(os_thread *thread, void (*run)(void *), void *argument) {
+    static os_once_flag pinned = OS_ONCE_INIT;
+    os_once(&pinned, pin_this_module);
     thread->run = run;
     thread->argument = argument;
     thread->handle = (HANDLE)_beginthreadex(NULL, OS_THREAD_STACK_BYTES, enter_thread, thread,

@@ -82,6 +82,7 @@ static outcome dispatch(char **words) {
 }
 
 int main(int argc, char **argv) {
+    prepare_streams();
     if (argc < 2) {
         fputs(usage, stderr);
         return OUTCOME_TROUBLE;

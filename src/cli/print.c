@@ -1,5 +1,28 @@
 #include "print.h"
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#include <stdlib.h>
+#include <windows.h>
+
+static UINT shells_code_page;
+
+static void restore_console(void) {
+    fflush(NULL);
+    SetConsoleOutputCP(shells_code_page);
+}
+
+void prepare_streams(void) {
+    _setmode(_fileno(stdin), _O_BINARY);
+    shells_code_page = GetConsoleOutputCP();
+    if (SetConsoleOutputCP(CP_UTF8)) atexit(restore_console);
+}
+#else
+void prepare_streams(void) {
+}
+#endif
+
 /* The length of the control character that starts the text, or 0. Its last byte is its
  * code: the C1 controls, U+0080 to U+009F, are C2 80 to C2 9F in UTF-8. */
 static int control_length(const char *text) {

@@ -5,6 +5,9 @@
 #include <cudrv.h>
 #include <stdio.h>
 
+/* On Windows, makes the standard input give its bytes unchanged, and the console show UTF-8. */
+void prepare_streams(void);
+
 /* Control characters show as \xNN. */
 void print_text(FILE *out, const char *text);
 

@@ -6,9 +6,12 @@ if(NOT Python3_FOUND)
 endif()
 
 add_executable(launch_case launch.c)
-target_link_libraries(launch_case PRIVATE cudrv_test_support cudrv)
+target_link_libraries(launch_case PRIVATE cudrv_test_support cudrv
+                      $<TARGET_NAME_IF_EXISTS:cudrv_utf8_program>)
 
-set(test_ARGS -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py $<TARGET_FILE:launch_case>)
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+set(test_ARGS -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py $<TARGET_FILE:launch_case>
+              "--emulator=${emulator}")
 if(CUDRV_CPU)
     cudrv_register_test(cases.cpu ${Python3_EXECUTABLE} LABEL cpu VARIABLES CUDRV_TEST_DEVICE=-1)
 endif()

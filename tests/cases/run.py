@@ -49,10 +49,10 @@ def extent(size: int | tuple[int, ...]) -> list[str]:
     return [str(side) for side in (*sides, 1, 1)[:3]]
 
 
-def problem_with(ptx: Path, launcher: Path) -> str | None:
+def problem_with(ptx: Path, launcher: list[str]) -> str | None:
     launch = launch_of(ptx.name.split(".")[0])
     kernel = re.findall(r"\.entry (\w+)", ptx.read_text())[0]
-    command = [str(launcher), str(ptx), kernel, *extent(launch.grid), *extent(launch.block)]
+    command = [*launcher, str(ptx), kernel, *extent(launch.grid), *extent(launch.block)]
     command.append(str(launch.shared))
     files = [(argument.kind, str(i), argument.data) for i, argument in enumerate(launch.args)]
     files += [("global", name, data) for name, data in launch.symbols.items()]
@@ -83,11 +83,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("launcher", type=Path, help="the program built from launch.c")
     parser.add_argument("ptx", type=Path, nargs="*", help="other files than those in ptx/")
+    parser.add_argument("--emulator", default="", help="the command that runs the launcher")
     options = parser.parse_args()
 
+    launcher = [*options.emulator.split(), str(options.launcher.resolve())]
     files = [path.resolve() for path in options.ptx] or committed_files()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        problems = list(pool.map(problem_with, files, [options.launcher.resolve()] * len(files)))
+        problems = list(pool.map(problem_with, files, [launcher] * len(files)))
     for path, problem in zip(files, problems, strict=True):
         if problem:
             print(f"FAILED {path.name}: {problem}")

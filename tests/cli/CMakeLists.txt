@@ -1,14 +1,10 @@
-if(NOT UNIX)
-    cudrv_skip_test(cli "its tests start the command with posix_spawn")
-    return()
+# Python's parser judges the JSON.
+if(CMAKE_HOST_WIN32 OR NOT WIN32)
+    find_program(CUDRV_PYTHON NAMES python3 python)
 endif()
 
-# Python's parser judges the JSON.
-find_program(CUDRV_PYTHON python3)
-
-add_library(cli_test_support STATIC command.c)
-target_link_libraries(cli_test_support PRIVATE cudrv_test_settings)
-target_compile_definitions(cli_test_support PUBLIC
+add_library(cli_test_support INTERFACE)
+target_compile_definitions(cli_test_support INTERFACE
                            "CUDRV_COMMAND=\"$<TARGET_FILE:cudrv_cli>\""
                            "PYTHON=\"$<$<BOOL:${CUDRV_PYTHON}>:${CUDRV_PYTHON}>\"")
 add_dependencies(cli_test_support cudrv_cli)

@@ -6,6 +6,14 @@
 
 #define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"
 
+#ifdef _WIN32
+#define NULL_DEVICE "NUL"
+#define NOT_A_FILE "Permission denied"
+#else
+#define NULL_DEVICE "/dev/null"
+#define NOT_A_FILE "Is a directory"
+#endif
+
 static const char vecadd[] = CUDRV_SOURCE_DIR "/kernels/vecadd.ptx";
 static const char misspelt[] = HEADER ".entry k() {\n"
                                       "  rett;\n"
@@ -56,14 +64,14 @@ TEST(bad_ptx_is_shown_with_its_place) {
     assert_holds(run.out, "CUDA source");
     assert_int_equal(run.status, 1);
 
-    run = CUDRV("check", "/dev/null");
+    run = CUDRV("check", NULL_DEVICE);
     assert_holds(run.out, "empty");
     assert_int_equal(run.status, 1);
 }
 
 TEST(an_unreadable_file_is_named_with_the_cause) {
     finished run = CUDRV("check", "--", "--absent.ptx", CUDRV_SOURCE_DIR);
-    assert_holds(run.err, "--absent.ptx: No such file", CUDRV_SOURCE_DIR ": Is a directory");
+    assert_holds(run.err, "--absent.ptx: No such file", CUDRV_SOURCE_DIR ": " NOT_A_FILE);
     assert_string_equal(run.out, "");
     assert_int_equal(run.status, 2);
 }
@@ -88,6 +96,7 @@ TEST(a_long_file_is_read_to_its_end) {
 }
 
 TEST(an_endless_file_is_refused_at_the_limit) {
+    skip_without_file("/dev/zero");
     finished run = CUDRV("check", "/dev/zero");
     assert_holds(run.out, "256 MiB");
     assert_int_equal(run.status, 1);
@@ -95,11 +104,19 @@ TEST(an_endless_file_is_refused_at_the_limit) {
 
 TEST(control_characters_do_not_reach_the_terminal) {
     finished run = CUDRV("check", "données\x1b[2J\n\xc2\x9b.ptx");
-    assert_holds(run.err, "données\\x1b[2J\\x0a\\x9b.ptx: No such file");
+    assert_holds(run.err, "données\\x1b[2J\\x0a\\x9b.ptx: ");
 
     run = CUDRV_FED(HEADER ".entry k() { \x1b[2J \a\b\x7f }", "check", "-");
     assert_int_equal(run.status, 1);
     assert_null(strpbrk(run.out, "\x1b\a\b\x7f"));
+}
+
+TEST(a_path_may_hold_spaces_and_any_letters) {
+    static const char path[] = "données 数据.ptx";
+    write_file(path, HEADER ".entry named() { ret; }");
+    finished run = CUDRV("check", path);
+    remove(path);
+    assert_holds(run.out, path, "ok           named()");
 }
 
 TEST(a_bad_setting_is_trouble) {
@@ -121,6 +138,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_long_file_is_read_to_its_end),
         cmocka_unit_test(an_endless_file_is_refused_at_the_limit),
         cmocka_unit_test(control_characters_do_not_reach_the_terminal),
+        cmocka_unit_test(a_path_may_hold_spaces_and_any_letters),
         isolated_test(a_bad_setting_is_trouble),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -3,6 +3,12 @@
 
 #include <stdio.h>
 
+#ifdef _WIN32
+#define DRIVER_NAME "nvcuda.dll"
+#else
+#define DRIVER_NAME "libcuda.so.1"
+#endif
+
 static int forget_settings(void **state) {
     (void)state;
     set_variable("CUDRV_DRIVER_PATH", NULL);
@@ -56,8 +62,8 @@ TEST(a_usable_driver_has_its_version_and_devices) {
 }
 
 TEST(the_search_starts_with_the_soname) {
-    assert_holds(report(), "Searched for the driver\n  libcuda.so.1: ");
-    assert_json("report['searched'][0]['path']", "libcuda.so.1");
+    assert_holds(report(), "Searched for the driver\n  " DRIVER_NAME ": ");
+    assert_json("report['searched'][0]['path']", DRIVER_NAME);
 }
 
 TEST(a_missing_driver_comes_with_what_to_do) {

@@ -2,7 +2,6 @@
 #include "command.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 static void assert_misuse(finished run, const char *complaint) {
     assert_int_equal(run.status, 2);
@@ -43,9 +42,9 @@ TEST(misuse_is_named) {
 }
 
 TEST(output_that_is_lost_is_a_failure) {
-    if (access("/dev/full", W_OK) != 0) skip();
-    finished run = run_program(
-        "", (const char *[]){"sh", "-c", "\"$0\" --version >/dev/full", CUDRV_COMMAND, NULL});
+    skip_without_file("/dev/full");
+    finished run =
+        run_program_into("/dev/full", (const char *[]){CUDRV_COMMAND, "--version", NULL});
     assert_int_equal(run.status, 2);
     assert_holds(run.err, "standard output: No space left");
 }

@@ -56,6 +56,7 @@ static void fall_back_and_start_afresh(cudrv_context inherited) {
 }
 
 static void fork_while_using(int32_t device, void (*child)(cudrv_context)) {
+    skip_under_qemu("it cannot start threads in the forked child of a threaded program");
     cudrv_context context = open_device(device);
     assert_context_works(context);
     inherited_buffer = upload(context, NULL, 4);
@@ -100,6 +101,10 @@ TEST(the_callers_rounding_mode_is_neither_used_nor_changed) {
 }
 
 TEST(a_decimal_comma_does_not_change_ptx) {
+#ifndef __GLIBC__
+    print_message("musl's locales all have a decimal point\n");
+    skip();
+#endif
     if (!setlocale(LC_NUMERIC, "de_DE")) {
         print_message("there is no German locale, nor its source to build one from\n");
         skip();

@@ -41,7 +41,17 @@ TEST(the_most_telling_failure_is_kept) {
     assert_int_equal(search.candidate_count, 3);
 }
 
+static void skip_without_glibc(const char *reason) {
+#ifdef __GLIBC__
+    (void)reason;
+#else
+    print_message("only for glibc: %s\n", reason);
+    skip();
+#endif
+}
+
 TEST(a_stub_is_unloaded_and_a_driver_is_not) {
+    skip_without_glibc("musl unloads nothing");
     SEARCH(STUB);
     assert_null(dlopen(STUB, RTLD_NOW | RTLD_NOLOAD));
     set_variable("CUDRV_STAND_IN_DEVICES", "0");
@@ -50,6 +60,7 @@ TEST(a_stub_is_unloaded_and_a_driver_is_not) {
 }
 
 TEST(a_stub_that_the_host_has_loaded_does_not_hide_the_driver) {
+    skip_without_glibc("musl does not know a loaded library by its soname");
     assert_non_null(dlopen(STUB, RTLD_NOW));
     SEARCH("libcuda.so.1", STAND_IN);
     assert_holds(search.candidates[0].finding, "stub", STUB);
@@ -94,6 +105,7 @@ TEST(a_stub_on_the_library_path_is_named) {
 }
 
 TEST(an_empty_file_on_the_library_path_is_named) {
+    skip_without_glibc("no other loader says where it will look");
     put_on_library_path(EMPTY_FILE);
     assert_passed_over("empty");
 }
@@ -127,9 +139,7 @@ TEST(a_pipe_is_not_waited_on) {
 }
 
 TEST(a_cut_off_driver_on_the_library_path_is_named) {
-#ifndef __GLIBC__
-    skip(); /* no other loader says where it will look */
-#endif
+    skip_without_glibc("no other loader says where it will look");
     put_on_library_path(cut_off_driver(100000));
     assert_passed_over("cut off");
 }

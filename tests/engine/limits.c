@@ -125,12 +125,14 @@ TEST(a_sparse_initialiser) {
 }
 
 TEST(a_kernel_of_ten_megabytes) {
+    skip_under_qemu("too slow");
     start();
     repeat(150000, "setp.lt.u32 c, t, 1; @c bra l%zu; add.u32 x, x, 1 + 0 * %zu; l%zu:\n");
     assert_results(0, 150001);
 }
 
 TEST(too_many_instructions) {
+    skip_under_qemu("too slow");
     if (SANITIZED) skip(); /* a sanitizer's allocator needs gigabytes to get there */
     start();
     repeat(3000000, "add.u32 x,x,t;\n");
@@ -180,6 +182,7 @@ TEST(many_registers_live_through_many_blocks) {
 
 /* Each sweep of the shape analysis finds just one more register to be varying. */
 TEST(a_loop_that_takes_many_sweeps) {
+    skip_under_qemu("too slow");
     start();
     add(".reg .u32 r<12001>, n; mov.u32 n, 0; mul.lo.u32 r12000, t, t;");
     repeat(12000, "mov.u32 r%zu, 7;\n");
@@ -190,6 +193,7 @@ TEST(a_loop_that_takes_many_sweeps) {
 }
 
 TEST(a_jump_table_of_a_hundred_thousand) {
+    skip_under_qemu("too slow");
     start();
     add("table: .branchtargets ");
     repeat(100000, "l%zu, ");

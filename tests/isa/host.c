@@ -1,5 +1,6 @@
 /* What passes between a kernel and its host: parameters, and printed text. */
 #include "harness/suite.h"
+#include "support/process.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,9 +59,9 @@ TEST(pointers_with_attributes) {
 static const char *printed_by(cudrv_kernel kernel, uint32_t threads, const cudrv_arg *args,
                               uint32_t count) {
     static char printed[4096];
-    FILE *capture = tmpfile();
+    FILE *capture = temporary_file();
     int saved = dup(STDOUT_FILENO);
-    if (!capture || saved < 0) abort();
+    if (saved < 0) abort();
     fflush(stdout);
     dup2(fileno(capture), STDOUT_FILENO);
     cudrv_launch_config config = cudrv_launch_1d(threads, threads);

@@ -23,3 +23,20 @@ char *read_file(const char *path, size_t *size) {
     if (size) *size = length;
     return bytes;
 }
+
+void write_file(const char *path, const char *text) {
+    FILE *file = fopen(path, "wb");
+    bool written = file && fputs(text, file) != EOF;
+    if (file && fclose(file) != 0) written = false;
+    if (!written) fail_msg("cannot write %s", path);
+}
+
+void skip_without_file(const char *path) {
+    FILE *file = fopen(path, "rb");
+    if (file) {
+        fclose(file);
+        return;
+    }
+    print_message("this system has no %s\n", path);
+    skip();
+}

@@ -1,15 +1,6 @@
-#include "support/support.h"
+#include "support/process.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-
-#ifdef _WIN32
-#include <process.h>
-#else
-#include <spawn.h>
-#include <sys/wait.h>
-extern char **environ;
-#endif
 
 enum { EXIT_SKIPPED = 77 };
 
@@ -17,34 +8,11 @@ static char *program;
 static CMUnitTestFunction only_test;
 static bool only_test_returned;
 
-#ifdef _WIN32
-
-void set_variable(const char *name, const char *value) {
-    assert_int_equal(_putenv_s(name, value ? value : ""), 0);
+void skip_under_qemu(const char *reason) {
+    if (!UNDER_QEMU) return;
+    print_message("not under qemu: %s\n", reason);
+    skip();
 }
-
-static int run_again(char *test_name) {
-    char quoted[4096]; /* the arguments are joined into one command line */
-    snprintf(quoted, sizeof quoted, "\"%s\"", program);
-    return (int)_spawnl(_P_WAIT, program, quoted, test_name, NULL);
-}
-
-#else
-
-void set_variable(const char *name, const char *value) {
-    assert_int_equal(value ? setenv(name, value, 1) : unsetenv(name), 0);
-}
-
-static int run_again(char *test_name) {
-    char *arguments[] = {program, test_name, NULL};
-    pid_t child;
-    int status;
-    assert_int_equal(posix_spawnp(&child, program, NULL, NULL, arguments, environ), 0);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-#endif
 
 int in_own_process(void **state) {
     (void)state;
@@ -52,8 +20,7 @@ int in_own_process(void **state) {
 }
 
 static void delegate_to_new_process(void **test_name) {
-    fflush(NULL);
-    int status = run_again(*test_name);
+    int status = run_built_program((const char *[]){program, *test_name, NULL});
     if (status == EXIT_SKIPPED) skip();
     assert_int_equal(status, EXIT_SUCCESS);
 }

@@ -33,6 +33,9 @@ int in_own_process(void **state);
 #define RUN_TESTS(tests, argc, argv) run_test_list(tests, LENGTH_OF(tests), argc, argv)
 int run_test_list(const struct CMUnitTest *tests, size_t count, int argc, char **argv);
 
+/* Skips the test, saying why, where qemu emulates the processor. */
+void skip_under_qemu(const char *reason);
+
 /* Sets an environment variable, or with NULL removes it. */
 void set_variable(const char *name, const char *value);
 
@@ -98,3 +101,8 @@ void assert_context_works(cudrv_context context);
 
 /* The file's bytes and a NUL, which the caller frees. `size` may be NULL. */
 char *read_file(const char *path, size_t *size);
+
+void write_file(const char *path, const char *text);
+
+/* Skips the test, saying why, on a system that lacks this file, as Windows lacks /dev/zero. */
+void skip_without_file(const char *path);

@@ -15,7 +15,6 @@ function(cudrv_add_stand_in target)
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${output})
     if(WIN32)
         set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME nvcuda)
-        target_link_options(${target} PRIVATE $<$<BOOL:${MINGW}>:-static-libgcc>)
     else()
         set_target_properties(${target} PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
         # Its threads outlive any dlclose.
