@@ -49,6 +49,16 @@ foreach(source IN LISTS cpu_sources)
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}")
 endforeach()
 
+# The wrapper's time goes to the driver, except in a launch, so the rest is built to be small.
+set(cold_sources ${sources})
+if(NOT CUDRV_CPU)
+    list(APPEND cold_sources ${ptx_sources})
+endif()
+list(FILTER cold_sources EXCLUDE REGEX "/(launch|arena|map|lexer|clean)\\.c$")
+if(NOT MSVC)
+    set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endif()
+
 set(system_libraries "")
 if(UNIX)
     set(THREADS_PREFER_PTHREAD_FLAG ON)

@@ -34,15 +34,6 @@ void call_write_trace(const api_call *call) {
              call_ok(call) ? made : ": ", call_ok(call) ? "" : call->error->message);
 }
 
-void call_refuse_stranger(api_call *call, const object *stranger) {
-    handle_type type = stranger->methods->type, first = call->held[0]->methods->type;
-    fail(call->error, CUDRV_ERR_INVALID_ARGUMENT,
-         "the %s belongs to another context than the %s%s does", handle_type_name(type),
-         type == first ? "other " : "", handle_type_name(first));
-    if (type == HANDLE_BUFFER && first == HANDLE_BUFFER)
-        error_add(call->error, "; cudrv_buffer_copy_across copies between contexts");
-}
-
 bool call_allows_flags(api_call *call, uint32_t flags, uint32_t known, const char *choices) {
     if (flags & ~known)
         CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT, "unknown flags 0x%x; pass %s", flags, choices);

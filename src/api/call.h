@@ -15,7 +15,7 @@ typedef struct {
     context *context; /* of the first object held */
     stream *stream;   /* that the call has entered */
     cudrv_status status;
-    uint8_t held_count;
+    uint32_t held_count;
     bool entered, traced;
     bool captured; /* the call has the stream's capture lock, and not its gate */
     object *held[MOST_HELD];
@@ -32,13 +32,12 @@ typedef struct {
     call_begin(&(call), __func__, error)
 
 /* For the inline functions below. */
-void call_start_trace(api_call *call, const char *function);
-void call_write_trace(const api_call *call);
-void call_refuse_stranger(api_call *call, const object *stranger);
-void call_meet_capture(api_call *call, stream *closed, bool may_be_captured);
-void call_refuse_old_driver(api_call *call, const char *function, int since);
+COLD void call_start_trace(api_call *call, const char *function);
+COLD void call_write_trace(const api_call *call);
+COLD void call_meet_capture(api_call *call, stream *closed, bool may_be_captured);
+COLD void call_refuse_old_driver(api_call *call, const char *function, int since);
 
-static inline void call_begin(api_call *call, const char *function, cudrv_error *error) {
+SHARED_INLINE void call_begin(api_call *call, const char *function, cudrv_error *error) {
     call->error = error;
     call->context = NULL;
     call->stream = NULL;
@@ -48,12 +47,12 @@ static inline void call_begin(api_call *call, const char *function, cudrv_error 
     if (log_enabled()) call_start_trace(call, function);
 }
 
-static inline bool call_ok(const api_call *call) {
+SHARED_INLINE bool call_ok(const api_call *call) {
     return call->status == CUDRV_OK;
 }
 
 /* Must come before the call lets go of anything that its queued work uses. */
-static inline void call_leave_stream(api_call *call) {
+SHARED_INLINE void call_leave_stream(api_call *call) {
     if (!call->stream) return;
     if (call->captured)
         os_mutex_unlock(&call->stream->capture_lock);
@@ -63,7 +62,7 @@ static inline void call_leave_stream(api_call *call) {
 }
 
 /* Leaves the stream and the context, and goes on in another context. */
-static inline void call_turn_to(api_call *call, context *next) {
+SHARED_INLINE void call_turn_to(api_call *call, context *next) {
     call_leave_stream(call);
     if (call->entered) context_leave(call->context);
     call->entered = false;
@@ -71,12 +70,12 @@ static inline void call_turn_to(api_call *call, context *next) {
 }
 
 /* Undoes all the steps so far. */
-static inline void call_let_go(api_call *call) {
+SHARED_INLINE void call_let_go(api_call *call) {
     call_turn_to(call, NULL);
     while (call->held_count > 0) object_release(call->held[--call->held_count]);
 }
 
-static inline cudrv_status call_end(api_call *call) {
+SHARED_INLINE cudrv_status call_end(api_call *call) {
     if (call->traced) call_write_trace(call);
     call_let_go(call);
     return call->status;
@@ -89,7 +88,7 @@ static inline cudrv_status call_end(api_call *call) {
     (call_ok(call) ? (void)(fail((call)->error, failure, __VA_ARGS__), (call)->status = (failure)) \
                    : (void)0)
 
-static inline bool call_needs(api_call *call, const void *pointer, const char *parameter) {
+SHARED_INLINE bool call_needs(api_call *call, const void *pointer, const char *parameter) {
     if (!pointer) CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT, "`%s` is a null pointer", parameter);
     return pointer && call_ok(call);
 }
@@ -109,12 +108,15 @@ bool call_allows_flags(api_call *call, uint32_t flags, uint32_t known, const cha
 
 /* ---- Handles and the context -------------------------------------------- */
 
-/* The object behind a handle, until the call ends. It may be of any context. */
-static inline void *call_hold_any(api_call *call, uint64_t id, handle_type type) {
+/* The object behind a handle, until the call ends. It must be of `user`'s context, if any. */
+SHARED_INLINE void *call_hold_for(api_call *call, uint64_t id, handle_type type,
+                                  const object *user) {
     if (!call_ok(call)) return NULL;
-    object *found = object_acquire(id, type, call->error);
-    if (!found) {
-        call->status = CUDRV_ERR_INVALID_HANDLE;
+    object *found = handle_acquire(id, type);
+    if (!found || (user ? found->context != user->context : context_is_inherited(found->context))) {
+        bool stranger =
+            object_refuse(id, type, found, user, call->error) != CUDRV_ERR_INVALID_HANDLE;
+        call->status = stranger ? CUDRV_ERR_INVALID_ARGUMENT : CUDRV_ERR_INVALID_HANDLE;
         return NULL;
     }
     if (call->held_count == 0) call->context = found->context;
@@ -122,17 +124,13 @@ static inline void *call_hold_any(api_call *call, uint64_t id, handle_type type)
     return found;
 }
 
-/* The same, but it must be of the call's context. */
-static inline void *call_hold(api_call *call, uint64_t id, handle_type type) {
-    object *found = call_hold_any(call, id, type);
-    if (!found || found->context == call->context) return found;
-    call_refuse_stranger(call, found);
-    call->status = CUDRV_ERR_INVALID_ARGUMENT;
-    return NULL;
+/* The same, for an object of the first one's context. */
+SHARED_INLINE void *call_hold(api_call *call, uint64_t id, handle_type type) {
+    return call_hold_for(call, id, type, call->held_count > 0 ? call->held[0] : NULL);
 }
 
 /* Makes the call's context current until the call ends, or fails with its fault. */
-static inline bool call_enter(api_call *call) {
+SHARED_INLINE bool call_enter(api_call *call) {
     if (!call_ok(call)) return false;
     call->status = context_enter(call->context, call->error);
     call->entered = call_ok(call);
@@ -140,13 +138,13 @@ static inline bool call_enter(api_call *call) {
 }
 
 /* Takes what a driver call gave while `doing` something. */
-static inline bool call_check(api_call *call, CUresult result, const char *doing) {
+SHARED_INLINE bool call_check(api_call *call, CUresult result, const char *doing) {
     if (call_ok(call) && result != CUDA_SUCCESS)
         call->status = context_check(call->context, result, doing, call->error);
     return result == CUDA_SUCCESS && call_ok(call);
 }
 
-static inline const driver_table *call_driver(const api_call *call) {
+SHARED_INLINE const driver_table *call_driver(const api_call *call) {
     return call->context->device.driver;
 }
 
@@ -163,7 +161,7 @@ void *call_allocate(api_call *call, size_t size, const char *what);
 enum { DRIVER_SYMBOLS(X) };
 #undef X
 
-static inline bool call_requires(api_call *call, bool present, const char *function, int since) {
+SHARED_INLINE bool call_requires(api_call *call, bool present, const char *function, int since) {
     if (call_ok(call) && !present) {
         call_refuse_old_driver(call, function, since);
         call->status = CUDRV_ERR_UNSUPPORTED;
@@ -175,7 +173,7 @@ static inline bool call_requires(api_call *call, bool present, const char *funct
 #define CALL_REQUIRES(call, function)                                                              \
     call_requires(call, call_ok(call) && call_driver(call)->function, #function, SINCE_##function)
 
-static inline bool call_requires_gpu(api_call *call) {
+SHARED_INLINE bool call_requires_gpu(api_call *call) {
     if (call_ok(call) && call->context->device.extras)
         CALL_FAIL(call, CUDRV_ERR_UNSUPPORTED,
                   "this context is on the CPU device, which shares no raw handles with CUDA code");
@@ -186,7 +184,7 @@ static inline bool call_requires_gpu(api_call *call) {
 
 #define OWN_STREAM ((cudrv_stream){0})
 
-static inline stream *call_enter_stream(api_call *call, cudrv_stream handle, bool may_be_captured) {
+SHARED_INLINE stream *call_enter_stream(api_call *call, cudrv_stream handle, bool may_be_captured) {
     if (!call_ok(call)) return NULL;
     stream *queue = handle.id == 0 && call->context ? call->context->own_stream
                                                     : call_hold(call, handle.id, HANDLE_STREAM);
@@ -200,7 +198,7 @@ static inline stream *call_enter_stream(api_call *call, cudrv_stream handle, boo
 stream *call_use_stream(api_call *call, cudrv_stream handle);
 
 /* The same for work that a capture can take. */
-static inline stream *call_queue_on(api_call *call, cudrv_stream handle) {
+SHARED_INLINE stream *call_queue_on(api_call *call, cudrv_stream handle) {
     return call_enter_stream(call, handle, true);
 }
 

@@ -27,7 +27,7 @@ struct context {
     cudrv_error fallback_reason;
 };
 
-static inline bool context_is_inherited(const context *self) {
+SHARED_INLINE bool context_is_inherited(const context *self) {
     return self->fork_generation != os_fork_generation();
 }
 
@@ -35,11 +35,11 @@ static inline bool context_is_inherited(const context *self) {
 context *context_acquire_next(uint32_t *cursor);
 
 /* Makes the context current until context_leave, even if it has a fault. */
-static inline CUresult context_push(context *self) {
+SHARED_INLINE CUresult context_push(context *self) {
     return self->device.driver->cuCtxPushCurrent(self->handle);
 }
 
-static inline void context_leave(context *self) {
+SHARED_INLINE void context_leave(context *self) {
     CUcontext popped;
     self->device.driver->cuCtxPopCurrent(&popped);
 }
@@ -48,7 +48,7 @@ static inline void context_leave(context *self) {
 cudrv_status context_check(context *self, CUresult result, const char *doing, cudrv_error *error);
 
 /* As context_push, but fails with the context's fault if it has one. */
-static inline cudrv_status context_enter(context *self, cudrv_error *error) {
+SHARED_INLINE cudrv_status context_enter(context *self, cudrv_error *error) {
     CUresult result = self->fault;
     if (result == CUDA_SUCCESS) result = context_push(self);
     if (result == CUDA_SUCCESS) return CUDRV_OK;

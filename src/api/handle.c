@@ -1,42 +1,15 @@
 #include "api/handle.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
-/* An id, once unscrambled:  generation (32) | type (5) | index (27)
- * A slot's state:           generation (32) | type (5) | live (1) | references (26)
- *
- * References come from an object's children and from calls in progress, so the table holds
- * half as many slots as that field can count. */
-enum { TYPE_SHIFT = 27, GENERATION_SHIFT = 32, TYPE_MASK = 31 };
-enum { MOST_SLOTS = 1 << 25, CHUNK_SLOTS = 4096 };
-#define INDEX_MASK ((UINT64_C(1) << TYPE_SHIFT) - 1)
-#define LIVE (UINT64_C(1) << 26)
-#define REFERENCE_MASK (LIVE - 1)
-
-/* Inverses modulo 2^64. Scrambling keeps an id that is slightly off from being its neighbour's. */
-#define SCRAMBLE UINT64_C(0x9E3779B97F4A7C15)
-#define UNSCRAMBLE UINT64_C(0xF1DE83E19937733D)
-_Static_assert(1 == SCRAMBLE * UNSCRAMBLE, "ids must decode");
-
-struct handle_slot {
-    _Atomic uint64_t state;
-    object *target;
-    uint32_t index;
-    _Atomic uint32_t next_free; /* an index plus 1, or 0 */
-};
-
-/* Chunks are never moved or freed, so any id can be looked up at any time. */
-static handle_slot *_Atomic chunks[MOST_SLOTS / CHUNK_SLOTS];
+handle_slot *_Atomic handle_chunks[MOST_SLOTS / CHUNK_SLOTS];
 static _Atomic uint32_t slots_used;
 
 /* A stack: the top's index plus 1, under a count of changes that exposes a stale view. */
 static _Atomic uint64_t free_slots;
 
 static handle_slot *slot_at(uint64_t index) {
-    if (index >= MOST_SLOTS) return NULL;
-    handle_slot *chunk = atomic_load_explicit(&chunks[index / CHUNK_SLOTS], memory_order_acquire);
-    return chunk ? &chunk[index % CHUNK_SLOTS] : NULL;
+    return index < MOST_SLOTS ? handle_slot_at((uint32_t)index) : NULL;
 }
 
 static uint64_t with_top(uint64_t stack, uint32_t top) {
@@ -64,7 +37,8 @@ static bool add_chunk_for(uint32_t index) {
     handle_slot *chunk = index < MOST_SLOTS ? calloc(CHUNK_SLOTS, sizeof *chunk) : NULL;
     if (!chunk) return false;
     handle_slot *none = NULL;
-    if (!atomic_compare_exchange_strong(&chunks[index / CHUNK_SLOTS], &none, chunk)) free(chunk);
+    if (!atomic_compare_exchange_strong(&handle_chunks[index / CHUNK_SLOTS], &none, chunk))
+        free(chunk);
     return true;
 }
 
@@ -82,41 +56,26 @@ handle_slot *handle_reserve(void) {
 
 uint64_t handle_open(handle_slot *slot, handle_type type, object *target) {
     uint64_t generation = (atomic_load(&slot->state) >> GENERATION_SHIFT) + 1;
-    uint64_t tag = generation << GENERATION_SHIFT | (uint64_t)type << TYPE_SHIFT;
+    uint64_t tag = generation << GENERATION_SHIFT | (uint64_t)type << TYPE_SHIFT | LIVE;
     uint64_t id = (tag | slot->index) * SCRAMBLE;
     slot->target = target;
-    atomic_store(&slot->state, tag | LIVE | 1);
+    atomic_store(&slot->state, tag | 1);
     return id;
 }
 
 uint64_t handle_id(handle_slot *slot) {
-    return ((atomic_load(&slot->state) & ~INDEX_MASK) | slot->index) * SCRAMBLE;
+    return ((atomic_load(&slot->state) & ~REFERENCE_MASK) | LIVE | slot->index) * SCRAMBLE;
 }
 
 static handle_type type_in(uint64_t bits) {
     return (handle_type)(bits >> TYPE_SHIFT & TYPE_MASK);
 }
 
-/* `bits` holds the generation and type that the slot must have. */
-static object *acquire_slot(handle_slot *slot, uint64_t bits) {
-    uint64_t wanted = (bits & ~INDEX_MASK) | LIVE;
-    uint64_t state = atomic_load_explicit(&slot->state, memory_order_relaxed);
-    while ((state & ~REFERENCE_MASK) == wanted)
-        if (atomic_compare_exchange_weak(&slot->state, &state, state + 1)) return slot->target;
-    return NULL;
-}
-
-object *handle_acquire(uint64_t id, handle_type type) {
-    uint64_t bits = id * UNSCRAMBLE;
-    handle_slot *slot = slot_at(bits & INDEX_MASK);
-    return slot && type_in(bits) == type ? acquire_slot(slot, bits) : NULL;
-}
-
 object *handle_acquire_next(handle_type type, uint32_t *cursor) {
     while (*cursor < atomic_load(&slots_used)) {
         handle_slot *slot = slot_at((*cursor)++);
         uint64_t state = atomic_load(&slot->state);
-        object *found = type_in(state) == type ? acquire_slot(slot, state) : NULL;
+        object *found = type_in(state) == type ? handle_acquire_slot(slot, state | LIVE) : NULL;
         if (found) return found;
     }
     return NULL;
@@ -126,12 +85,9 @@ void handle_retain(handle_slot *slot) {
     atomic_fetch_add(&slot->state, 1);
 }
 
-bool handle_release(handle_slot *slot) {
-    uint64_t before = atomic_fetch_sub(&slot->state, 1);
-    if ((before & REFERENCE_MASK) != 1) return false;
-    /* A slot that has run out of generations is never used again, so old ids stay dead. */
-    if (before >> GENERATION_SHIFT != UINT32_MAX) push_free(slot);
-    return true;
+/* A slot that has run out of generations is never used again, so old ids stay dead. */
+void handle_recycle(handle_slot *slot) {
+    if (atomic_load(&slot->state) >> GENERATION_SHIFT != UINT32_MAX) push_free(slot);
 }
 
 bool handle_is_live(handle_slot *slot) {
@@ -146,7 +102,7 @@ handle_type handle_issued_type(uint64_t id) {
     uint64_t bits = id * UNSCRAMBLE;
     uint64_t generation = bits >> GENERATION_SHIFT;
     handle_slot *slot = slot_at(bits & INDEX_MASK);
-    if (!slot || generation == 0 || type_in(bits) >= HANDLE_TYPE_END) return 0;
+    if (!slot || !(bits & LIVE) || generation == 0 || type_in(bits) >= HANDLE_TYPE_END) return 0;
     uint64_t state = atomic_load(&slot->state);
     bool earlier = generation < state >> GENERATION_SHIFT;
     return earlier || bits >> TYPE_SHIFT == state >> TYPE_SHIFT ? type_in(bits) : 0;

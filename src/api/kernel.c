@@ -30,6 +30,14 @@ static cudrv_status refuse(context *owner, CUmodule module, const char *name, CU
     return status;
 }
 
+static uint32_t most_threads(const context *owner, const ptx_signature *signature,
+                             uint32_t by_driver) {
+    const uint32_t *maximum = signature->bounds.maximum;
+    uint32_t most = MIN(by_driver, owner->limits.block_threads);
+    if (maximum[0] == 0) return most;
+    return (uint32_t)MIN(most, MIN(most, (uint64_t)maximum[0] * maximum[1]) * maximum[2]);
+}
+
 cudrv_status kernel_make(context *owner, CUmodule module, const ptx_signature *signature,
                          object **out, cudrv_error *error) {
     if (!signature->readable) return fail_unreadable(signature, error);
@@ -51,7 +59,7 @@ cudrv_status kernel_make(context *owner, CUmodule module, const ptx_signature *s
     *self = (kernel){.base = {.methods = &kernel_methods, .context = owner},
                      .function = function,
                      .signature = signature,
-                     .most_threads = (uint32_t)threads,
+                     .most_threads = most_threads(owner, signature, (uint32_t)threads),
                      .static_shared_bytes = (uint32_t)shared_bytes};
     uint32_t by_default = owner->limits.shared_bytes;
     self->allowed_dynamic_bytes = by_default - MIN(self->static_shared_bytes, by_default);

@@ -8,7 +8,7 @@ typedef struct {
     object base;
     CUfunction function;
     const ptx_signature *signature; /* its module's */
-    uint32_t most_threads;          /* in a block, which its registers may hold down */
+    uint32_t most_threads;          /* in a block, by the device, .maxntid and its registers */
     uint32_t static_shared_bytes;
     _Atomic uint32_t allowed_dynamic_bytes; /* as the driver has been told so far */
 } kernel;
@@ -26,7 +26,7 @@ static inline uint32_t kernel_most_dynamic_bytes(const kernel *self) {
 }
 
 /* For kernel_allow_shared. */
-bool kernel_opt_in(api_call *call, kernel *self, uint32_t dynamic_bytes);
+COLD bool kernel_opt_in(api_call *call, kernel *self, uint32_t dynamic_bytes);
 
 /* Refuses more dynamic shared memory than the device has, and opts in to more than its default.
  * The call has entered. */

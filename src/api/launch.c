@@ -31,14 +31,19 @@ static cudrv_status check_options(const cudrv_launch_config *config, cudrv_error
     return CUDRV_OK;
 }
 
+COLD static cudrv_status refuse_extents(const char *what, const uint32_t extents[3],
+                                        const uint32_t limits[3], cudrv_error *error) {
+    int axis = 0;
+    while (extents[axis] - 1 < limits[axis]) axis++;
+    return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
+                "%s %c is %u, and the device's limit is from 1 to %u", what, "xyz"[axis],
+                extents[axis], limits[axis]);
+}
+
 static cudrv_status check_extents(const char *what, const uint32_t extents[3],
                                   const uint32_t limits[3], cudrv_error *error) {
-    for (int axis = 0; axis < 3; axis++)
-        if (extents[axis] - 1 >= limits[axis])
-            return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
-                        "%s %c is %u, and the device's limit is from 1 to %u", what, "xyz"[axis],
-                        extents[axis], limits[axis]);
-    return CUDRV_OK;
+    bool fits = extents[0] - 1 < limits[0] && extents[1] <= limits[1] && extents[2] <= limits[2];
+    return fits ? CUDRV_OK : refuse_extents(what, extents, limits, error);
 }
 
 static cudrv_status refuse_threads(const uint32_t block[3], uint64_t limit, const char *whose,
@@ -48,23 +53,26 @@ static cudrv_status refuse_threads(const uint32_t block[3], uint64_t limit, cons
                 block[1], block[2], volume(block), whose, limit);
 }
 
-static cudrv_status check_block(const kernel *target, const uint32_t block[3], cudrv_error *error) {
-    const uint32_t *required = target->signature->bounds.required;
+static cudrv_status refuse_large_block(const kernel *target, const uint32_t block[3],
+                                       cudrv_error *error) {
     const uint32_t *maximum = target->signature->bounds.maximum;
     uint32_t device_limit = target->base.context->limits.block_threads;
-    uint64_t threads = volume(block);
-    if (threads > device_limit)
+    if (volume(block) > device_limit)
         return refuse_threads(block, device_limit, "the device's limit", error);
+    if (maximum[0] != 0 && volume(block) > volume(maximum))
+        return refuse_threads(block, volume(maximum), "the kernel's .maxntid limit", error);
+    return refuse_threads(block, target->most_threads,
+                          "the limit that the kernel's registers set on this device", error);
+}
+
+static cudrv_status check_block(const kernel *target, const uint32_t block[3], cudrv_error *error) {
+    const uint32_t *required = target->signature->bounds.required;
     if (required[0] != 0 && memcmp(block, required, 3 * sizeof *block) != 0)
         return fail(error, CUDRV_ERR_INVALID_ARGUMENT,
                     "the block is %u x %u x %u, and the kernel's .reqntid requires %u x %u x %u",
                     block[0], block[1], block[2], required[0], required[1], required[2]);
-    if (maximum[0] != 0 && threads > volume(maximum))
-        return refuse_threads(block, volume(maximum), "the kernel's .maxntid limit", error);
-    if (threads > target->most_threads)
-        return refuse_threads(block, target->most_threads,
-                              "the limit that the kernel's registers set on this device", error);
-    return CUDRV_OK;
+    return volume(block) <= target->most_threads ? CUDRV_OK
+                                                 : refuse_large_block(target, block, error);
 }
 
 static cudrv_status check_shape(const kernel *target, const shape *size, cudrv_error *error) {
@@ -128,7 +136,7 @@ static void queue_launch(api_call *call, kernel *target, const shape *size, cudr
                          bound_arguments *bound) {
     if (call_queue_on(call, on) && kernel_allow_shared(call, target, size->shared_bytes) &&
         (!size->cooperative || can_cooperate(call, target, size)) &&
-        (!(call->captured || bound->has_pooled) || touch_all(call, target, bound)))
+        (!(call->captured || call->context->pool.handle) || touch_all(call, target, bound)))
         enqueue(call, target, size, bound->pointers);
     call_leave_stream(call);
 }

@@ -84,18 +84,26 @@ static cudrv_status refuse_id(uint64_t id, handle_type type, cudrv_error *error)
                 type == HANDLE_CONTEXT ? "" : ", by itself or with its owner");
 }
 
-void *object_acquire(uint64_t id, handle_type type, cudrv_error *error) {
-    object *found = handle_acquire(id, type);
-    if (!found) {
-        refuse_id(id, type, error);
-        return NULL;
+static cudrv_status refuse_stranger(handle_type type, handle_type user, cudrv_error *error) {
+    fail(error, CUDRV_ERR_INVALID_ARGUMENT, "the %s belongs to another context than the %s%s does",
+         type_names[type], type == user ? "other " : "", type_names[user]);
+    if (type == HANDLE_BUFFER && user == HANDLE_BUFFER)
+        error_add(error, "; cudrv_buffer_copy_across copies between contexts");
+    return CUDRV_ERR_INVALID_ARGUMENT;
+}
+
+cudrv_status object_refuse(uint64_t id, handle_type type, object *found, const object *user,
+                           cudrv_error *error) {
+    if (!found) return refuse_id(id, type, error);
+    if (user && !context_is_inherited(found->context)) {
+        object_release(found);
+        return refuse_stranger(type, user->methods->type, error);
     }
-    if (!context_is_inherited(found->context)) return found;
     handle_release(found->slot); /* never finished here: its locks and threads are the parent's */
-    fail(error, CUDRV_ERR_INVALID_HANDLE,
-         "the %s belongs to the parent process, and cannot be used after fork; open a new context",
-         type_names[type]);
-    return NULL;
+    return fail(
+        error, CUDRV_ERR_INVALID_HANDLE,
+        "the %s belongs to the parent process, and cannot be used after fork; open a new context",
+        type_names[type]);
 }
 
 void object_finish(object *self) {

@@ -34,13 +34,15 @@ struct object {
  * the caller's, even after a failure. */
 cudrv_status object_publish(object *made, object *parent, uint64_t *id, cudrv_error *error);
 
-/* Takes a reference, or returns NULL after failing with CUDRV_ERR_INVALID_HANDLE. */
-void *object_acquire(uint64_t id, handle_type type, cudrv_error *error);
+/* Says why an id cannot be used by a call on `user`, which may be NULL. `found` is what
+ * handle_acquire gave for it, and is released. */
+COLD cudrv_status object_refuse(uint64_t id, handle_type type, object *found, const object *user,
+                                cudrv_error *error);
 
 /* For object_release, after the last reference. */
 void object_finish(object *self);
 
-static inline void object_release(object *self) {
+SHARED_INLINE void object_release(object *self) {
     if (handle_release(self->slot)) object_finish(self);
 }
 
@@ -53,6 +55,6 @@ void object_free(object *self);
 const char *handle_type_name(handle_type type);
 
 /* The failures that any call can meet. */
-cudrv_status fail_null(cudrv_error *error, const char *parameter);
-cudrv_status fail_host_memory(cudrv_error *error, const char *what);
-cudrv_status fail_destroyed(cudrv_error *error, handle_type type);
+COLD cudrv_status fail_null(cudrv_error *error, const char *parameter);
+COLD cudrv_status fail_host_memory(cudrv_error *error, const char *what);
+COLD cudrv_status fail_destroyed(cudrv_error *error, handle_type type);

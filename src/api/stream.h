@@ -32,23 +32,23 @@ CUresult stream_make_own(context *owner);
 /* For a stream that its list is done with. The context is current. */
 void stream_free(stream *self);
 
-static inline bool stream_is_own(const stream *self) {
+SHARED_INLINE bool stream_is_own(const stream *self) {
     return self == self->base.context->own_stream;
 }
 
-static inline uint64_t stream_id(const stream *self) {
+SHARED_INLINE uint64_t stream_id(const stream *self) {
     return stream_is_own(self) ? self->base.context->own_stream_id : handle_id(self->base.slot);
 }
 
 /* Returns false if a capture has closed the gate. */
-static inline bool stream_pass_gate(stream *self) {
+SHARED_INLINE bool stream_pass_gate(stream *self) {
     if (stream_is_own(self) || !(atomic_fetch_add(&self->gate, 1) & GATE_CLOSED)) return true;
     atomic_fetch_sub(&self->gate, 1);
     return false;
 }
 
 /* Comes after the call has queued its work, and before it lets go of what that work uses. */
-static inline void stream_leave_gate(stream *self) {
+SHARED_INLINE void stream_leave_gate(stream *self) {
     atomic_store_explicit(&self->may_be_busy, true, memory_order_release);
     if (!stream_is_own(self)) atomic_fetch_sub(&self->gate, 1);
 }

@@ -129,8 +129,8 @@ cudrv_status cudrv_buffer_copy_across(cudrv_buffer target, uint64_t target_offse
                                       cudrv_buffer source, uint64_t source_offset, uint64_t size,
                                       cudrv_error *error) {
     BEGIN_CALL(call, error);
-    copy_side to = {call_hold_any(&call, target.id, HANDLE_BUFFER), target_offset, size};
-    copy_side from = {call_hold_any(&call, source.id, HANDLE_BUFFER), source_offset, size};
+    copy_side to = {call_hold_for(&call, target.id, HANDLE_BUFFER, NULL), target_offset, size};
+    copy_side from = {call_hold_for(&call, source.id, HANDLE_BUFFER, NULL), source_offset, size};
     if (!call_checks_copy(&call, &to, &from, size, 1) || size == 0) return call_end(&call);
     if (is_on_gpu(to.memory) && is_on_gpu(from.memory))
         copy_between_gpus(&call, &to, &from, size);

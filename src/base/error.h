@@ -4,8 +4,15 @@
 #include "base/text.h"
 #include "cudrv.h"
 
+/* Marks a function that only failures and rare cases call, so that its callers' other paths are the fast ones. */
+#ifdef __GNUC__
+#define COLD __attribute__((cold))
+#else
+#define COLD
+#endif
+
 /* Writes the record and returns `status`, for `return fail(error, ...)`. */
-cudrv_status fail(cudrv_error *error, cudrv_status status, const char *format, ...)
+COLD cudrv_status fail(cudrv_error *error, cudrv_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 /* Adds to the message of a record that `fail` has written. */

@@ -7,6 +7,8 @@
 
 atomic_int log_state;
 
+extern inline bool log_enabled(void);
+
 bool log_decide(void) {
     if (log_state == LOG_UNDECIDED) {
         char value[3];

@@ -11,7 +11,7 @@ extern atomic_int log_state;
 /* Reads the environment, for log_enabled. */
 bool log_decide(void);
 
-static inline bool log_enabled(void) {
+inline bool log_enabled(void) {
     return atomic_load_explicit(&log_state, memory_order_relaxed) != LOG_OFF && log_decide();
 }
 

@@ -108,7 +108,7 @@ uint64_t os_now_ns(void) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static atomic_uint fork_generation;
+static atomic_uint fork_generation; /* 0 until forks are watched */
 
 static void count_fork(void) {
     atomic_fetch_add(&fork_generation, 1);
@@ -116,11 +116,13 @@ static void count_fork(void) {
 
 static void watch_forks(void) {
     pthread_atfork(NULL, NULL, count_fork);
+    count_fork();
 }
 
 uint32_t os_fork_generation(void) {
     static os_once_flag watching = OS_ONCE_INIT;
-    os_once(&watching, watch_forks);
+    if (atomic_load_explicit(&fork_generation, memory_order_acquire) == 0)
+        os_once(&watching, watch_forks);
     return atomic_load_explicit(&fork_generation, memory_order_relaxed);
 }
 
