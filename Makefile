@@ -8,7 +8,7 @@ build = cmake --build $(BUILD) --parallel $(JOBS)
 ctest = cd $(BUILD) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
 .PHONY: all run tests test test-gpu test-packaging test-windows test-arm64 test-musl
-.PHONY: bench bench-load kernels lint format clean
+.PHONY: bench bench-wrapper bench-load kernels lint format clean
 .NOTPARALLEL:
 
 all:
@@ -46,11 +46,16 @@ test-arm64 test-musl: test-%:
 	$(call cross_tests,$*)
 	cd $(BUILD)/$* && $(cross_ctest)
 
-bench:
+bench: bench-wrapper
 	$(configure)
 	$(build) --target cudrv
 	tools=$$(tests/nvidia/get_tools.sh pocl) && \
 	tests/bench/run_speed.py --library $(BUILD)/libcudrv.so --pocl "$$tools/pocl" $(BENCH_FLAGS)
+
+bench-wrapper:
+	$(configure) -DBUILD_TESTING=ON -DCUDRV_GET_CMOCKA=ON
+	$(build) --target noop_driver wrapper_cost
+	tests/bench/run_wrapper.py $(BUILD)/tests/bench
 
 bench-load:
 	$(configure)

@@ -100,8 +100,14 @@ SHARED_INLINE bool call_needs(api_call *call, const void *pointer, const char *p
 #define CALL_OUTPUT(call, out)                                                                     \
     call_needs(call, (out) ? memset((void *)(out), 0, sizeof *(out)) : NULL, #out)
 
+SHARED_INLINE bool call_makes(api_call *call, uint64_t *id, const char *parameter) {
+    call->made = id;
+    if (id) *id = 0;
+    return call_needs(call, id, parameter);
+}
+
 /* The same for an output that is a handle. */
-#define CALL_MAKES(call, out) ((call)->made = (out) ? &(out)->id : NULL, CALL_OUTPUT(call, out))
+#define CALL_MAKES(call, out) call_makes(call, (out) ? &(out)->id : NULL, #out)
 
 /* Refuses flags beyond `known`; `choices` names those for the message. */
 bool call_allows_flags(api_call *call, uint32_t flags, uint32_t known, const char *choices);

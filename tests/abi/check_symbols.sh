@@ -29,6 +29,8 @@ same "the static library's names" "$functions" "$(defined "$static")"
 same "cudrv.h's functions" "$functions" "$(sed -n 's/^CUDRV_API .*[ *]\(cudrv_[a-z0-9_]*\)(.*/\1/p' "$header")"
 same "cudrv.h's structs" "$(released STRUCT)" "$(sed -n 's/.*} \(cudrv_[a-z0-9_]*\);.*/\1/p' "$header")"
 same "cudrv.h's constants" "$(released CONSTANT)" "$(sed -n 's/.* \(CUDRV_[A-Z0-9_]*\) = .*/\1/p' "$header")"
+same "cudrv_driver.h's functions" "$(released DRIVER_SLOT)" \
+    "$(sed -n 's/^ *X([A-Z]*, \(cu[A-Za-z0-9]*\), \([_v0-9]*\),.*/\1\2/p' "${header%.h}_driver.h")"
 
 same "the soname" "$soname" "$(dynamic SONAME)"
 same "the flags" NODELETE "$(readelf --dynamic "$shared" | grep -o NODELETE)"

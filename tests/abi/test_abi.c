@@ -1,6 +1,8 @@
 /* Holds cudrv.h to released.h as it compiles, and the shared library as it links and runs. */
 #include "support/support.h"
 
+#include <cudrv_driver.h>
+
 #define SAME_TYPE(a, b) __builtin_types_compatible_p(a, b)
 
 #define FUNCTION(name, result, parameters)                                                         \
@@ -11,6 +13,9 @@
     _Static_assert(SAME_TYPE(__typeof__(((name *)0)->field), type), #field " has a new type");     \
     _Static_assert(offsetof(name, field) == (offset), #field " has moved in " #name);
 #define CONSTANT(name, value) _Static_assert((name) == (value), #name " has a new value");
+#define DRIVER_SLOT(name, index)                                                                   \
+    _Static_assert(offsetof(cudrv_driver_table, name) == 8 + (index) * sizeof(void *),             \
+                   #name " has moved");
 
 #include "released.h"
 

@@ -20,7 +20,10 @@ def time_ratio(
 ) -> tuple[float, float]:
     """The median time of `first` in nanoseconds, and the median of its ratios to `second`."""
     pairs = [
-        [float(subprocess.check_output([program, *job], env=environment)) for job in (first, second)]
+        [
+            float(subprocess.check_output([program, *job], env=environment))
+            for job in (first, second)
+        ]
         for _ in range(RUNS)
     ]
     return statistics.median(a for a, _ in pairs), statistics.median(a / b for a, b in pairs)
@@ -70,7 +73,10 @@ def measure_gpu(program: Path) -> None:
     if probe.returncode != 0:
         print(f"GPU rows skipped: {probe.stderr.strip()}")
         return
-    rows = (("launch rate", "stream-launch", "raw-launch", "200000"), ("pinned upload", "copy", "raw-copy", "50"))
+    rows = (
+        ("launch rate", "stream-launch", "raw-launch", "200000"),
+        ("pinned upload", "copy", "raw-copy", "50"),
+    )
     for title, wrapped, raw, count in rows:
         _, ratio = time_ratio(program, os.environ, [raw, count], [wrapped, count])
         print(f"GPU {title}: {ratio:.2f}x the raw Driver API's (target 0.95x)")
