@@ -1,0 +1,151 @@
+package cudrv
+
+import (
+	"bytes"
+	"structs"
+	"unsafe"
+)
+
+// This file mirrors cudrv.h, and a test compares the two.
+
+// A handle crosses to C as one word, so this does not compile where words have 32 bits.
+const _ = unsafe.Sizeof(uintptr(0)) - 8
+
+// The version of cudrv.h that this package follows.
+const (
+	versionMajor = 0
+	versionMinor = 1
+)
+
+const (
+	eventNoTiming = 1
+
+	bufferPinned  = 1
+	bufferManaged = 2
+
+	jitVerbose        = 1
+	jitLineInfo       = 2
+	jitDebugInfo      = 4
+	jitNoOptimization = 8
+
+	launchCooperative = 1
+
+	argBuffer = 1
+	argInt    = 2
+	argFloat  = 3
+	argBytes  = 4
+)
+
+type cError struct {
+	_            structs.HostLayout
+	status       Status
+	driverResult int32
+	message      [2040]byte
+}
+
+type cDriverCandidate struct {
+	_             structs.HostLayout
+	path          [1024]byte
+	finding       [1024]byte
+	status        Status
+	driverResult  int32
+	driverVersion int32
+	_             [13]uint32
+}
+
+type cDeviceInfo struct {
+	_            structs.HostLayout
+	name         [256]byte
+	totalMemory  uint64
+	computeMajor int32
+	computeMinor int32
+	engine       [32]byte
+	_            [10]uint64
+}
+
+type cCounters struct {
+	_ structs.HostLayout
+	Counters
+	_ [19]uint64
+}
+
+type cCopy2D struct {
+	_                                 structs.HostLayout
+	target, targetOffset, targetPitch uint64
+	source, sourceOffset, sourcePitch uint64
+	rowBytes, rows                    uint64
+	_                                 [4]uint64
+}
+
+type cLog struct {
+	_              structs.HostLayout
+	capacity, size uint64
+	text           *byte
+}
+
+type cJITOptions struct {
+	_                   structs.HostLayout
+	flags, maxRegisters uint32
+	_                   [7]uint64
+}
+
+type cCompileOptions struct {
+	_           structs.HostLayout
+	name        *byte
+	options     **byte
+	optionCount uint64
+	jit         cJITOptions
+	_           [5]uint64
+}
+
+type cParam struct {
+	_    structs.HostLayout
+	kind ParamKind
+	size uint32
+	_    uint64
+}
+
+type cKernelInfo struct {
+	_                     structs.HostLayout
+	maxBlockThreads       uint32
+	requiredBlock         [3]uint32
+	staticSharedBytes     uint32
+	maxDynamicSharedBytes uint32
+	localBytes            uint32
+	constantBytes         uint32
+	registers             uint32
+	_                     [23]uint32
+}
+
+type cLaunchConfig struct {
+	_                  structs.HostLayout
+	grid, block        [3]uint32
+	sharedBytes, flags uint32
+	stream             uint64
+	_                  [3]uint64
+}
+
+type cArg struct {
+	_                  structs.HostLayout
+	kind, value, extra uint64
+}
+
+type cHostLaunch struct {
+	_                   structs.HostLayout
+	grid, block         [3]uint32
+	sharedBytes, worker uint32
+	params              *unsafe.Pointer
+	resolve             uintptr
+	_                   [10]uint64
+}
+
+// goString copies NUL-terminated text.
+func goString(text []byte) string {
+	text, _, _ = bytes.Cut(text, []byte{0})
+	return string(text)
+}
+
+// cPointer takes an address that C returned. Its memory is not Go's, and so never moves.
+func cPointer(address uintptr) unsafe.Pointer {
+	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
+}

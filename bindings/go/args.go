@@ -1,0 +1,154 @@
+package cudrv
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"unsafe"
+)
+
+// Nothing here may let an argument escape to the heap, or each number that is passed to Launch would
+// cost an allocation. That rules out calling its methods, printing it, and reflect.Value.Set.
+
+// setArgs converts a launch's arguments into f.args and f.byValue.
+func (f *frame) setArgs(k *Kernel, args []any) error {
+	f.args, f.byValue = f.args[:0], f.byValue[:0]
+	for i, arg := range args {
+		size := 8 // of an int that has no parameter; C reports the wrong count
+		if i < len(k.params) {
+			size = k.params[i].Size
+		}
+		converted, err := f.convert(arg, size)
+		if err != nil {
+			return inArgument(err, i, k)
+		}
+		f.args = append(f.args, converted)
+	}
+	// Only now has byValue stopped growing, and so moving.
+	for i := range f.args {
+		if arg := &f.args[i]; arg.kind == argBytes {
+			arg.value = uint64(uintptr(unsafe.Pointer(&f.byValue[arg.value])))
+		}
+	}
+	return nil
+}
+
+func inArgument(err error, index int, k *Kernel) error {
+	if failure := (*Error)(nil); errors.As(err, &failure) {
+		failure.Message = fmt.Sprintf("argument %d of kernel %q: %s", index, k.name, failure.Message)
+	}
+	return err
+}
+
+func (f *frame) convert(arg any, paramSize int) (cArg, error) {
+	switch arg := arg.(type) {
+	case nil:
+		return cArg{kind: argInt, extra: 8}, nil
+	case Address:
+		return arg.toC()
+	}
+	v := reflect.ValueOf(arg)
+	switch v.Kind() {
+	case reflect.Int, reflect.Uint:
+		return fitInt(v, paramSize)
+	case reflect.Bool, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64,
+		reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uintptr:
+		return cArg{kind: argInt, value: bitsOf(v), extra: uint64(v.Type().Size())}, nil
+	case reflect.Float32, reflect.Float64:
+		return cArg{kind: argFloat, value: bitsOf(v), extra: uint64(v.Type().Size())}, nil
+	case reflect.Struct, reflect.Array, reflect.Complex64, reflect.Complex128:
+		return f.appendByValue(v)
+	case reflect.Pointer:
+		if v.IsNil() && v.Type().Implements(reflect.TypeFor[object]()) {
+			return cArg{kind: argBuffer}, nil // C refuses it, as it does a zero buffer
+		}
+		if m := memoryOf(v.Elem()); m != nil {
+			return cArg{kind: argBuffer, value: m.handle.id}, nil
+		}
+	}
+	return cArg{}, errorf(ErrInvalidArgument,
+		"a kernel cannot take a %v; put Go's data in a Buffer, or pass a struct or an array by value", v.Type())
+}
+
+// memoryOf returns the memory of a Buffer of any element type, or nil if v is something else.
+func memoryOf(v reflect.Value) *memory {
+	if v.Kind() != reflect.Struct || v.NumField() != 1 || v.Field(0).Type() != reflect.TypeFor[memory]() {
+		return nil
+	}
+	return (*memory)(v.Field(0).Addr().UnsafePointer())
+}
+
+func (a Address) toC() (cArg, error) {
+	m := orZero(a.memory)
+	if a.offset < 0 || a.offset > math.MaxInt/max(m.elementSize, 1) {
+		return cArg{}, errorf(ErrOutOfRange, "the offset is %d, in a buffer of %d elements", a.offset, m.length)
+	}
+	return cArg{kind: argBuffer, value: m.handle.id, extra: uint64(a.offset * m.elementSize)}, nil
+}
+
+// fitInt gives an int or a uint the size of its parameter, which may be signed or not.
+func fitInt(v reflect.Value, size int) (cArg, error) {
+	bits := bitsOf(v)
+	if size != 1 && size != 2 && size != 4 {
+		return cArg{kind: argInt, value: bits, extra: 8}, nil // C reports any size but 8
+	}
+	width := 8 * size
+	if fitsUnsigned, fitsNegative := bits>>width == 0, v.CanInt() && v.Int()>>(width-1) == -1; fitsUnsigned || fitsNegative {
+		return cArg{kind: argInt, value: bits, extra: uint64(size)}, nil
+	}
+	var value any = bits
+	if v.CanInt() {
+		value = v.Int()
+	}
+	return cArg{}, errorf(ErrInvalidArgument, "%d does not fit a parameter of %d bits", value, width)
+}
+
+// appendByValue copies v to f.byValue. The result has its offset there in place of an address.
+func (f *frame) appendByValue(v reflect.Value) (cArg, error) {
+	if err := checkPlain(v.Type()); err != nil {
+		return cArg{}, err
+	}
+	start, size := len(f.byValue), v.Type().Size()
+	f.byValue = append(f.byValue, make([]byte, size)...)
+	encode(f.byValue[start:], v)
+	return cArg{kind: argBytes, value: uint64(start), extra: uint64(size)}, nil
+}
+
+// encode writes a value without pointers as it lies in memory, and leaves its padding alone.
+func encode(to []byte, v reflect.Value) {
+	switch t := v.Type(); t.Kind() {
+	case reflect.Struct:
+		for i := range t.NumField() {
+			encode(to[t.Field(i).Offset:], v.Field(i))
+		}
+	case reflect.Array:
+		for i, size := 0, int(t.Elem().Size()); i < t.Len(); i++ {
+			encode(to[i*size:], v.Index(i))
+		}
+	case reflect.Complex64:
+		encode(to, reflect.ValueOf([2]float32{float32(real(v.Complex())), float32(imag(v.Complex()))}))
+	case reflect.Complex128:
+		encode(to, reflect.ValueOf([2]float64{real(v.Complex()), imag(v.Complex())}))
+	default:
+		var word [8]byte
+		binary.LittleEndian.PutUint64(word[:], bitsOf(v))
+		copy(to, word[:t.Size()])
+	}
+}
+
+// bitsOf returns the bits of an integer, a float or a bool.
+func bitsOf(v reflect.Value) uint64 {
+	switch {
+	case v.CanInt():
+		return uint64(v.Int())
+	case v.CanUint():
+		return v.Uint()
+	case v.Kind() == reflect.Float32:
+		return uint64(math.Float32bits(float32(v.Float())))
+	case v.Kind() == reflect.Float64:
+		return math.Float64bits(v.Float())
+	}
+	return uint64(flagIf(v.Bool(), 1))
+}

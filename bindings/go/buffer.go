@@ -1,0 +1,157 @@
+package cudrv
+
+import (
+	"context"
+	"errors"
+	"math"
+	"reflect"
+	"unsafe"
+)
+
+// A Buffer is an array of T that kernels can use. It is aligned to 256 bytes, and its contents are
+// undefined until they are written. Lengths and offsets count elements, not bytes.
+//
+// T is a number, or an array or struct of numbers, laid out as the kernel expects. A type that
+// holds Go pointers is refused with [ErrInvalidArgument].
+type Buffer[T any] struct{ memory memory }
+
+// memory is the part of a buffer that does not depend on its type.
+type memory struct {
+	handle      handle
+	length      int
+	elementSize int
+	isView      bool
+}
+
+func (b *Buffer[T]) ref() *handle { return &orZero(b).memory.handle }
+
+// NewBuffer allocates n elements of device memory.
+func NewBuffer[T any](c *Context, n int) (*Buffer[T], error) {
+	return allocate[T](fnBufferCreate, c, n, 0)
+}
+
+// NewBufferFrom allocates device memory, and writes data to it.
+func NewBufferFrom[T any](ctx context.Context, c *Context, data []T) (*Buffer[T], error) {
+	b, err := NewBuffer[T](c, len(data))
+	if err != nil {
+		return nil, err
+	}
+	if err := b.Write(ctx, data); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// NewPinnedBuffer allocates n elements of host memory, which Go reaches by [Buffer.Borrow]. A
+// [Copy] from it is an upload that does not wait, and one to it is such a download.
+func NewPinnedBuffer[T any](c *Context, n int) (*Buffer[T], error) {
+	return allocate[T](fnBufferCreate, c, n, bufferPinned)
+}
+
+// NewManagedBuffer allocates n elements that move to where they are used. Go reaches them by
+// [Buffer.Borrow].
+func NewManagedBuffer[T any](c *Context, n int) (*Buffer[T], error) {
+	return allocate[T](fnBufferCreate, c, n, bufferManaged)
+}
+
+// NewPooledBuffer takes n elements of device memory from the context's pool, in the stream's order.
+// While only that stream uses the buffer, closing it hands its memory to the stream's later buffers
+// at once. That suits scratch space for each request.
+func NewPooledBuffer[T any](stream *Stream, n int) (*Buffer[T], error) {
+	return allocate[T](fnBufferCreateAsync, stream, n, 0)
+}
+
+func allocate[T any](fn *function, from object, n int, flags uint32) (*Buffer[T], error) {
+	size, err := allocationSize[T](n)
+	if err != nil {
+		return nil, err
+	}
+	id, err := get[uint64](fn, from, size, flags)
+	if err != nil {
+		return nil, err
+	}
+	return newBuffer[T](from.ref().context.handle.child(id, fnBufferDestroy), n), nil
+}
+
+func allocationSize[T any](n int) (int, error) {
+	t := reflect.TypeFor[T]()
+	if err := checkPlain(t); err != nil {
+		return 0, err
+	}
+	if n < 0 || n > math.MaxInt/sizeOf[T]() {
+		return 0, errorf(ErrInvalidArgument, "a buffer cannot have %d elements of %v", n, t)
+	}
+	return n * sizeOf[T](), nil
+}
+
+func newBuffer[T any](h handle, n int) *Buffer[T] {
+	return &Buffer[T]{memory{handle: h, length: n, elementSize: sizeOf[T]()}}
+}
+
+// Close returns without waiting for queued work, and the memory goes once that work is done. While
+// the buffer is borrowed, Close takes effect when the last [Buffer.Borrow] ends. For a module's
+// [Global] it does nothing.
+func (b *Buffer[T]) Close() error { return b.ref().close() }
+
+// Len returns the number of elements.
+func (b *Buffer[T]) Len() int { return orZero(b).memory.length }
+
+// View returns a buffer that is n elements of b, from offset. It dies with the buffer that owns the
+// memory; closing it sooner frees only its handle.
+func (b *Buffer[T]) View(offset, n int) (*Buffer[T], error) {
+	var fit narrower
+	start, size := bytesOf[T](&fit, "the offset", offset), bytesOf[T](&fit, "the length", n)
+	if fit.err != nil {
+		return nil, fit.err
+	}
+	id, err := get[uint64](fnBufferView, b, start, size)
+	if err != nil {
+		return nil, err
+	}
+	owner := b.ref()
+	if b.memory.isView {
+		owner = owner.owner
+	}
+	view := newBuffer[T](owner.child(id, fnBufferDestroy), n)
+	view.memory.isView = true
+	return view, nil
+}
+
+// An Address is a place in a buffer, as an argument of [Kernel.Launch].
+type Address struct {
+	memory *memory
+	offset int
+}
+
+// At returns the address of an element, or of the buffer's end. The launch checks it.
+func (b *Buffer[T]) At(offset int) Address { return Address{&orZero(b).memory, offset} }
+
+// DeviceAddress returns the address that kernels see, for a pointer inside a struct or a buffer.
+func (b *Buffer[T]) DeviceAddress() (uint64, error) {
+	return get[uint64](fnBufferDeviceAddress, b)
+}
+
+// Borrow calls use with the memory of a pinned or managed buffer, and returns its error. The slice
+// is valid until use returns, even if the buffer or its context is closed meanwhile. It must not be
+// kept after that, nor touched while queued work uses the buffer.
+//
+// Borrows may nest and overlap, and use may call anything.
+func (b *Buffer[T]) Borrow(use func(host []T) error) (err error) {
+	if use == nil {
+		return errorf(ErrInvalidArgument, "the function to borrow the buffer is nil")
+	}
+	h := b.ref()
+	if err := h.borrow(); err != nil {
+		return err
+	}
+	defer func() {
+		if closing := h.giveBack(); err == nil {
+			err = closing
+		}
+	}()
+	address, err := get[uintptr](fnBufferHostAddress, b)
+	if err != nil {
+		return err
+	}
+	return use(unsafe.Slice((*T)(cPointer(address)), b.Len()))
+}

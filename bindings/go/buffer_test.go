@@ -1,0 +1,148 @@
+package cudrv_test
+
+import (
+	"errors"
+	"math"
+	"testing"
+
+	cudrv "cudrv.example/cudrv.git/bindings/go"
+	"cudrv.example/cudrv.git/bindings/go/internal/testenv"
+)
+
+func TestReadsAndWrites(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		ctx, stream := t.Context(), testenv.Must(r.NewStream())
+		b := r.buffer(t, 1, 2, 3, 4)
+		check(t, b.WriteAt(ctx, stream, []uint32{20, 30}, 1))
+		check(t, b.Write(ctx, nil))
+		wantContents(t, b, 1, 20, 30, 4)
+		tail := make([]uint32, 2)
+		check(t, b.ReadAt(ctx, nil, tail, 2))
+		testenv.WantEqual(t, tail, []uint32{30, 4})
+
+		wantError(t, b.Read(ctx, make([]uint32, 5)), cudrv.ErrOutOfRange)
+		// In bytes, the last two wrap around to the buffer's start.
+		for _, offset := range []int{3, -1, 1 << 62, math.MinInt} {
+			wantError(t, b.ReadAt(ctx, nil, tail, offset), cudrv.ErrOutOfRange)
+			wantError(t, cudrv.Copy(nil, b, offset, b, 0, 2), cudrv.ErrOutOfRange)
+			_, err := b.View(offset, 2)
+			wantError(t, err, cudrv.ErrOutOfRange)
+		}
+		check(t, b.Close())
+		wantError(t, b.Read(ctx, tail), cudrv.ErrInvalidHandle)
+	})
+}
+
+func refusal[T any](r rig, n int) error {
+	_, err := cudrv.NewBuffer[T](r.Context, n)
+	return err
+}
+
+func TestImpossibleBuffersAreRefused(t *testing.T) {
+	type named struct {
+		id    int32
+		names [2]string
+	}
+	r := newRig(t, cudrv.CPU)
+	for _, err := range []error{refusal[*int](r, 1), refusal[[]byte](r, 1), refusal[any](r, 1), refusal[named](r, 1)} {
+		wantError(t, err, cudrv.ErrInvalidArgument, "Go pointers")
+	}
+	for _, err := range []error{refusal[struct{}](r, 1), refusal[byte](r, 0), refusal[byte](r, -1), refusal[int64](r, 1<<61+1)} {
+		wantError(t, err, cudrv.ErrInvalidArgument)
+	}
+	testenv.WantEqual(t, r.counters().Buffers, 0)
+}
+
+func TestCopies(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		src, dst := r.buffer(t, 1, 2, 3, 4, 5, 6), r.buffer(t, 0, 0, 0, 0, 0, 0)
+		check(t, cudrv.Copy(nil, dst, 4, src, 1, 2))
+		wantContents(t, dst, 0, 0, 0, 0, 2, 3)
+
+		to, from := cudrv.Region[uint32]{Buffer: dst, Stride: 2}, cudrv.Region[uint32]{Buffer: src, Offset: 1, Stride: 3}
+		check(t, cudrv.Copy2D(nil, to, from, 2, 2))
+		wantContents(t, dst, 2, 3, 5, 6, 2, 3)
+		wantError(t, cudrv.Copy2D(nil, to, from, -1, 2), cudrv.ErrInvalidArgument, "rows")
+
+		other := newRig(t, cudrv.CPU).buffer(t, 0, 0, 0)
+		check(t, cudrv.CopyAcross(t.Context(), other, 1, src, 3, 2))
+		wantContents(t, other, 0, 4, 5)
+	})
+}
+
+func TestFills(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		b := testenv.Must(cudrv.NewBufferFrom(t.Context(), r.Context, []float64{1, 2, 3}))
+		check(t, testenv.Must(b.View(1, 2)).Fill(nil, -0.1))
+		wantContents(t, b, 1, -0.1, -0.1)
+
+		wide := testenv.Must(cudrv.NewBuffer[[3]int32](r.Context, 2))
+		wantError(t, wide.Fill(nil, [3]int32{0, 0, 1}), cudrv.ErrInvalidArgument, "12")
+		check(t, wide.Fill(nil, [3]int32{}))
+		wantContents(t, wide, [3]int32{}, [3]int32{})
+	})
+}
+
+func TestPooledBuffers(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		b := testenv.Must(cudrv.NewPooledBuffer[uint32](r.Stream(), 2))
+		check(t, b.Fill(nil, 5))
+		wantContents(t, b, 5, 5)
+		check(t, errors.Join(b.Close(), r.Wait(t.Context()), r.Trim()))
+		testenv.WantEqual(t, r.counters().DeviceBytes, 0)
+	})
+}
+
+func TestBorrow(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		pinned := testenv.Must(cudrv.NewPinnedBuffer[uint32](r.Context, 3))
+		device := r.buffer(t, 4, 5, 6)
+		check(t, cudrv.Copy(nil, pinned, 0, device, 0, 3))
+		check(t, r.Wait(t.Context()))
+
+		// A view of a view belongs to the memory's owner, and outlives the one between.
+		between := testenv.Must(pinned.View(1, 2))
+		last := testenv.Must(between.View(1, 1))
+		check(t, between.Close())
+		mine := errors.New("mine")
+		wantError(t, last.Borrow(func(host []uint32) error {
+			testenv.WantEqual(t, host, []uint32{6})
+			testenv.WantEqual(t, cap(host), 1)
+			return mine
+		}), mine)
+		wantError(t, device.Borrow(func([]uint32) error { return nil }), cudrv.ErrInvalidArgument)
+	})
+}
+
+func TestBorrowedMemoryOutlivesClose(t *testing.T) {
+	const size = 16 << 20 // so large that freeing it unmaps it
+	for _, closed := range []string{"view", "buffer", "context"} {
+		t.Run(closed, func(t *testing.T) {
+			r := newRig(t, cudrv.CPU)
+			buffer := testenv.Must(cudrv.NewPinnedBuffer[byte](r.Context, size))
+			view := testenv.Must(buffer.View(0, size))
+			closer := map[string]func() error{"view": view.Close, "buffer": buffer.Close, "context": r.Close}[closed]
+
+			check(t, view.Borrow(func(host []byte) error {
+				check(t, closer())
+				check(t, r.Wait(t.Context())) // collects what is destroyed
+				testenv.WantEqual(t, r.counters().PinnedBytes, size)
+				clear(host)
+				wantError(t, view.Borrow(func([]byte) error { return nil }), cudrv.ErrInvalidHandle)
+				return nil
+			}))
+			wantError(t, view.Fill(nil, 0), cudrv.ErrInvalidHandle)
+		})
+	}
+}
+
+func TestPanicEndsBorrow(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	b := testenv.Must(cudrv.NewManagedBuffer[byte](r.Context, 1))
+	defer func() {
+		testenv.WantEqual(t, recover(), "mine")
+		check(t, b.Close())
+		testenv.WantEqual(t, r.counters().Buffers, 0)
+	}()
+	b.Borrow(func([]byte) error { panic("mine") })
+}

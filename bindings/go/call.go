@@ -1,0 +1,106 @@
+package cudrv
+
+import (
+	"reflect"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
+
+const maxArguments = 8
+
+// A frame holds all that C reads or writes during one call. C gets addresses as integers, which
+// go stale when a goroutine's stack moves, so frames live on the heap and are pooled.
+type frame struct {
+	words    [maxArguments]uintptr
+	pointers [maxArguments]unsafe.Pointer // moves what words point at to the heap, and keeps it alive
+	failure  cError
+
+	config  cLaunchConfig
+	args    []cArg
+	byValue []byte
+}
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
+
+// call calls a C function that returns a status, and appends the error record to its arguments.
+// They are integers, objects, strings, pointers and slices.
+func call(fn *function, args ...any) error {
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	defer clear(f.pointers[:])
+	for i, arg := range args {
+		if err := f.set(i, arg); err != nil {
+			return err
+		}
+	}
+	return f.invoke(fn, len(args))
+}
+
+// get calls a C function whose last argument before the error record is its one result.
+func get[T any](fn *function, args ...any) (T, error) {
+	var out T
+	err := call(fn, append(args, &out)...)
+	return out, err
+}
+
+func (f *frame) set(i int, arg any) error {
+	if o, ok := arg.(object); ok {
+		f.words[i] = uintptr(o.ref().id)
+		return nil
+	}
+	switch v := reflect.ValueOf(arg); {
+	case v.CanInt():
+		f.words[i] = uintptr(v.Int())
+	case v.CanUint():
+		f.words[i] = uintptr(v.Uint())
+	case v.Kind() == reflect.String:
+		text, err := cString(v.String())
+		if err != nil {
+			return err
+		}
+		f.setPointer(i, unsafe.Pointer(text))
+	default:
+		f.setPointer(i, v.UnsafePointer())
+	}
+	return nil
+}
+
+func (f *frame) setPointer(i int, p unsafe.Pointer) {
+	f.pointers[i] = p
+	f.words[i] = uintptr(f.pointers[i])
+}
+
+// invoke calls fn with the first count words and the error record.
+func (f *frame) invoke(fn *function, count int) error {
+	if err := Load(); err != nil {
+		return err
+	}
+	f.words[count] = uintptr(unsafe.Pointer(&f.failure))
+	// The status fills only half of the register.
+	if status, _, _ := purego.SyscallN(fn.address, f.words[:count+1]...); int32(status) != 0 {
+		return f.failure.err()
+	}
+	return nil
+}
+
+func cString(s string) (*byte, error) {
+	text, err := syscall.BytePtrFromString(s)
+	if err != nil {
+		return nil, errorf(ErrInvalidArgument, "%q has a NUL in it", s)
+	}
+	return text, nil
+}
+
+// A narrower converts ints for C, and remembers the first that does not fit.
+type narrower struct{ err error }
+
+func narrow[T int32 | uint32 | uint64](n *narrower, what string, value int) T {
+	narrowed := T(value)
+	if (int(narrowed) != value || (narrowed < 0) != (value < 0)) && n.err == nil {
+		n.err = errorf(ErrInvalidArgument, "%s is %d, which does not fit a %T", what, value, narrowed)
+	}
+	return narrowed
+}

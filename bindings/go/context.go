@@ -1,0 +1,157 @@
+package cudrv
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// A Context owns buffers, modules, streams, events and graphs, all on one device.
+//
+// On a GPU it shares the device's primary context with the rest of the process, so a kernel's
+// fault ends every context on that GPU. CPU contexts are isolated from each other.
+type Context struct {
+	handle      handle
+	device      Device
+	fallback    error
+	stream      *Stream
+	hostKernels hostKernelSet
+	sleepers    quota
+
+	mu       sync.Mutex
+	syncing  bool      // a goroutine is in syncRounds
+	nextSync *syncCall // for those who have come since its current round began
+}
+
+func (c *Context) ref() *handle { return &orZero(c).handle }
+
+// An OpenFlag is an option of [Open].
+type OpenFlag uint32
+
+// CPUFallback opens the CPU if the GPU that is asked for cannot be opened, or if CUDRV_FORCE_CPU=1
+// is in the environment. Nothing falls back later. [Context.FallbackReason] says why it happened.
+const CPUFallback OpenFlag = 1
+
+// Open opens a context on a device. Opening one on a GPU is slow, so keep it.
+func Open(device Device, flags ...OpenFlag) (*Context, error) {
+	var all OpenFlag
+	for _, flag := range flags {
+		all |= flag
+	}
+	id, err := get[uint64](fnContextCreate, device, all)
+	if err != nil {
+		return nil, err
+	}
+	c := new(Context)
+	c.handle = handle{id: id, context: c, destroy: c.destroy}
+
+	var reason cError
+	var stream uint64
+	if err := errors.Join(
+		call(fnContextDevice, c, &c.device),
+		call(fnContextFallbackReason, c, &reason),
+		call(fnContextStream, c, &stream),
+	); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.fallback = reason.err()
+	c.stream = newStream(c.handle.child(stream, nil))
+	return c, nil
+}
+
+// Close destroys the context with all that is in it, after a fault too. Queued work is waited for
+// on a GPU, and cancelled on the CPU. While a buffer of the context is borrowed, Close returns at
+// once and takes effect when the last [Buffer.Borrow] ends.
+func (c *Context) Close() error { return c.ref().close() }
+
+func (c *Context) destroy() error {
+	defer c.hostKernels.forget()
+	return call(fnContextDestroy, c)
+}
+
+// Device returns the device that the context is really on: [CPU] after a fallback.
+func (c *Context) Device() Device { return orZero(c).device }
+
+// FallbackReason returns the error that the GPU gave, or nil if the context did not fall back.
+// The library prints nothing, so log it.
+func (c *Context) FallbackReason() error { return orZero(c).fallback }
+
+// Stream returns the context's own stream, which cannot be captured and needs no Close.
+func (c *Context) Stream() *Stream { return orZero(c).stream }
+
+// SetTimeLimit limits how long each later launch may run, rounded up to a millisecond; 0 is no
+// limit. A kernel past its limit is stopped with [ErrKernelFault]. A GPU cannot stop a kernel, so
+// there a limit is [ErrUnsupported].
+func (c *Context) SetTimeLimit(limit time.Duration) error {
+	if limit < 0 {
+		return errorf(ErrInvalidArgument, "the time limit is %v, which is negative", limit)
+	}
+	const millisecond = uint64(time.Millisecond)
+	return call(fnContextSetTimeLimit, c, (uint64(limit)+millisecond-1)/millisecond)
+}
+
+// SetMemoryBudget limits the bytes that the context's buffers hold, of all kinds together; 0 is no
+// limit. A buffer that would pass it is [ErrOutOfMemory].
+func (c *Context) SetMemoryBudget(bytes uint64) error {
+	return call(fnContextSetMemoryBudget, c, bytes)
+}
+
+// Memory returns the device's free and total bytes, which every context and process on it shares.
+func (c *Context) Memory() (free, total uint64, err error) {
+	err = call(fnContextMemory, c, &free, &total)
+	return free, total, err
+}
+
+// Trim gives back to the device what the context's pool keeps for [NewPooledBuffer].
+func (c *Context) Trim() error { return call(fnContextTrim, c) }
+
+// Wait waits for the work that was queued on all of the context's streams. Concurrent calls share
+// their waits, so it may also wait for work that is queued during the call; [Stream.Wait] does not.
+func (c *Context) Wait(ctx context.Context) error {
+	c = orZero(c)
+	if over, err := waitHere(ctx, &c.sleepers, fnContextSync, fnContextWait, c); over {
+		return err
+	}
+	round := c.joinSync()
+	select {
+	case <-round.done:
+		return round.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// A syncCall is one cudrv_context_sync, for any number of goroutines. No event can stand for it,
+// since it covers closed streams too.
+type syncCall struct {
+	done chan struct{}
+	err  error
+}
+
+func (c *Context) joinSync() *syncCall {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.nextSync == nil {
+		c.nextSync = &syncCall{done: make(chan struct{})}
+	}
+	if !c.syncing {
+		c.syncing = true
+		go c.syncRounds()
+	}
+	return c.nextSync
+}
+
+func (c *Context) syncRounds() {
+	for {
+		c.mu.Lock()
+		round := c.nextSync
+		c.nextSync, c.syncing = nil, round != nil
+		c.mu.Unlock()
+		if round == nil {
+			return
+		}
+		round.err = call(fnContextSync, c)
+		close(round.done)
+	}
+}

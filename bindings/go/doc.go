@@ -1,0 +1,25 @@
+// Package cudrv runs CUDA kernels on an NVIDIA GPU, or on the CPU when there is none, from the
+// same PTX. It needs neither cgo nor the CUDA toolkit: it loads the cudrv C library at run time,
+// as [Load] describes.
+//
+// [Open] a [Context], load a [Module] into it, and [Kernel.Launch] its kernels on [Buffer] values.
+// Launches and copies between buffers are queued on a [Stream] and return at once. Wherever a
+// stream is an argument, nil is the context's own stream.
+//
+// # Goroutines
+//
+// Any goroutine may call anything, at the same time as any other. Calls that wait for the device
+// take a [context.Context], and waiting goroutines do not hold an OS thread each. A wait that is
+// cancelled returns the context's error, and the work that it waited for goes on.
+//
+// # Lifetimes
+//
+// Nothing is freed by the garbage collector. Close what you no longer need, or just its context.
+// Close is safe at any time: while other goroutines use the object, while the device does, and
+// for a second time. Using a closed object, a nil one or a zero one is [ErrInvalidHandle].
+//
+// # Errors
+//
+// A failure is an [*Error], which [errors.Is] matches with its [Status]. A kernel's fault shows at
+// the next wait or read.
+package cudrv

@@ -1,0 +1,97 @@
+// Package testenv finds what the tests need in the repository and in its build folder.
+package testenv
+
+import (
+	"cmp"
+	"errors"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// Source returns the path of a file in the repository.
+func Source(path string) string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(here, "../../../../..", path)
+}
+
+// Built returns the path of a file in CUDRV_TEST_BUILD, or else in the repository's build folder.
+func Built(path string) string {
+	return filepath.Join(cmp.Or(os.Getenv("CUDRV_TEST_BUILD"), Source("build")), path)
+}
+
+// Library returns the path of the C library.
+func Library() string { return Built("libcudrv.so") }
+
+// StandIn returns the path of the stand-in driver.
+func StandIn() string { return Built("stand_in/libcuda.so.1") }
+
+// Use has this process load the library that was built, and a driver unless the environment
+// names one.
+func Use(driver string) {
+	if _, err := os.Stat(Library()); err != nil {
+		log.Fatalf("%v; run make in the repository first, or set CUDRV_TEST_BUILD", err)
+	}
+	os.Setenv("CUDRV_LIBRARY", Library())
+	if os.Getenv("CUDRV_DRIVER_PATH") == "" {
+		os.Setenv("CUDRV_DRIVER_PATH", driver)
+	}
+}
+
+// Need skips the test without a program, except in CI.
+func Need(t testing.TB, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") != "" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+}
+
+// Check ends the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Must returns a call's value, and panics on its error.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// WantError fails the test unless err is target, and its text has each of the phrases.
+func WantError(t testing.TB, err, target error, phrases ...string) {
+	t.Helper()
+	if !errors.Is(err, target) {
+		t.Fatalf("got %v, want %v", err, target)
+	}
+	WantText(t, err.Error(), phrases...)
+}
+
+// WantText fails the test unless text has each of the phrases.
+func WantText(t testing.TB, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%q is not in: %s", phrase, text)
+		}
+	}
+}
+
+// WantEqual fails the test unless the two are deeply equal.
+func WantEqual[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

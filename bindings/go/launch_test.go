@@ -1,0 +1,208 @@
+package cudrv_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	cudrv "cudrv.example/cudrv.git/bindings/go"
+	"cudrv.example/cudrv.git/bindings/go/internal/testenv"
+)
+
+// echoed is what the kernel "echo" stores.
+type echoed struct {
+	Wide    int64
+	Precise float64
+	Word    int32
+	Single  float32
+	Raw     uint32
+	Triple  triple
+	Small   int16
+	Tiny    uint8
+}
+
+type triple struct {
+	A int16
+	B [2]float32
+}
+
+func TestArgumentsArrive(t *testing.T) {
+	type celsius float32
+	value := triple{-3, [2]float32{1.5, -2}}
+	want := echoed{Wide: -1 << 40, Precise: math.Pi, Word: -1, Single: 0.5, Raw: 0x3f800000, Triple: value, Small: -300, Tiny: 1}
+	onEachDevice(t, func(t *testing.T, r rig) {
+		for _, args := range [][]any{
+			{uint8(1), int16(-300), int32(-1), int64(-1 << 40), float32(0.5), math.Pi, uint32(0x3f800000), value},
+			{1, -300, -1, -1 << 40, celsius(0.5), math.Pi, float32(1), value},
+			{true, [1]int16{-300}, uint(math.MaxUint32), -1 << 40, float32(0.5), math.Pi, 0x3f800000,
+				[3]uint32{0xfffd, 0x3fc00000, 0xc0000000}},
+		} {
+			out := testenv.Must(cudrv.NewBufferFrom(t.Context(), r.Context, make([]echoed, 2)))
+			check(t, r.kernel("echo").Launch(one, append([]any{out.At(1)}, args...)...))
+			wantContents(t, out, echoed{}, want)
+		}
+	})
+}
+
+func TestComplexArguments(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	out := testenv.Must(cudrv.NewBufferFrom(t.Context(), r.Context, make([]echoed, 1)))
+	check(t, r.kernel("echo").Launch(one, out, 0, 0, 0, complex64(1+2i), float32(0), 0.0, 0, triple{}))
+	wantContents(t, out, echoed{Wide: 0x40000000_3f800000})
+}
+
+func TestWrongArgumentsAreRefused(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	fill, b := r.kernel("fill"), r.buffer(t, 0)
+	type wrapped struct{ *cudrv.Buffer[uint32] }
+	for _, c := range []struct {
+		args   []any
+		want   error
+		phrase string
+	}{
+		{[]any{b, 1 << 32, 1}, cudrv.ErrInvalidArgument, `1 of kernel "fill": 4294967296 does not fit`},
+		{[]any{b, math.MinInt32 - 1, 1}, cudrv.ErrInvalidArgument, "-2147483649 does not fit"},
+		{[]any{b, uint(math.MaxUint64), 1}, cudrv.ErrInvalidArgument, "18446744073709551615 does not fit"},
+		{[]any{b, int64(1), 1}, cudrv.ErrInvalidArgument, "fill"},
+		{[]any{b, float32(1), 1}, cudrv.ErrInvalidArgument, "float"},
+		{[]any{b, 1}, cudrv.ErrInvalidArgument, "3"},
+		{[]any{b, 1, 1, 1}, cudrv.ErrInvalidArgument, "3"},
+		{[]any{[]uint32{0}, 1, 1}, cudrv.ErrInvalidArgument, "[]uint32"},
+		{[]any{new(uint32), 1, 1}, cudrv.ErrInvalidArgument, "*uint32"},
+		{[]any{(*uint32)(nil), 1, 1}, cudrv.ErrInvalidArgument, "*uint32"},
+		{[]any{&wrapped{b}, 1, 1}, cudrv.ErrInvalidArgument, "wrapped"},
+		{[]any{wrapped{b}, 1, 1}, cudrv.ErrInvalidArgument, "Go pointers"},
+		{[]any{struct{}{}, 1, 1}, cudrv.ErrInvalidArgument, "zero"},
+		{[]any{(*cudrv.Buffer[uint32])(nil), 1, 1}, cudrv.ErrInvalidHandle, ""},
+		{[]any{cudrv.Address{}, 1, 1}, cudrv.ErrInvalidHandle, ""},
+		{[]any{b.At(2), 1, 1}, cudrv.ErrOutOfRange, ""},
+		{[]any{b.At(-1), 1, 1}, cudrv.ErrOutOfRange, "-1"},
+		{[]any{b.At(1 << 62), 1, 1}, cudrv.ErrOutOfRange, ""},
+	} {
+		wantError(t, fill.Launch(one, c.args...), c.want, c.phrase)
+	}
+	testenv.WantEqual(t, r.counters().Launches, 0)
+	check(t, fill.Launch(one, nil, math.MinInt32, 0))
+}
+
+func TestShapes(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		extents, out := r.kernel("extents"), r.buffer(t, make([]uint32, 6)...)
+		config := cudrv.LaunchConfig{Grid: cudrv.Dim{X: 2, Z: 3}, Block: cudrv.Dim{X: 4, Y: 5, Z: 6}}
+		check(t, extents.Launch(config, out))
+		wantContents(t, out, 2, 1, 3, 4, 5, 6)
+
+		config = cudrv.Linear(33, 32)
+		testenv.WantEqual(t, config.Grid.X, 2)
+		config.Cooperative, config.Grid.X, config.SharedBytes = true, 1, 60_000
+		check(t, r.kernel("relay").Launch(config, out, 59_996))
+		wantContents(t, out, 59_996, 1, 3, 4, 5, 6)
+
+		for _, shape := range [][2]int{{0, 32}, {-1, 32}, {32, 0}, {32, -1}, {1<<32 + 1, 1}, {1, 1<<32 + 1}, {math.MaxInt, 2}} {
+			wantError(t, extents.Launch(cudrv.Linear(shape[0], shape[1]), out), cudrv.ErrInvalidArgument)
+		}
+	})
+}
+
+func TestLaunchAllocatesNothing(t *testing.T) {
+	if raceEnabled() {
+		t.Skip("the race detector makes pools drop their contents")
+	}
+	r := newRig(t, cudrv.CPU)
+	echo, out := r.kernel("echo"), testenv.Must(cudrv.NewBuffer[echoed](r.Context, 1))
+	n := 1000 // Go boxes smaller numbers for free
+	allocations := testing.AllocsPerRun(100, func() {
+		n++
+		check(t, echo.Launch(one, out.At(0), true, int16(n), n, n, float32(n), float64(n), n, triple{A: int16(n)}))
+	})
+	testenv.WantEqual(t, allocations, 0)
+}
+
+func raceEnabled() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// atDepth calls f under so many frames. On a new goroutine, some depths move the stack inside f.
+func atDepth(depth int, f func()) byte {
+	var ballast [64]byte
+	if ballast[depth%64] = 1; depth == 0 {
+		f()
+		return 0
+	}
+	return atDepth(depth-1, f) + ballast[depth%7]
+}
+
+func TestCallsSurviveMovingStacksAndCollection(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	defer debug.SetGCPercent(debug.SetGCPercent(1))
+	var group sync.WaitGroup
+	for depth := range 400 {
+		group.Go(func() {
+			atDepth(depth, func() {
+				if err := echoAndFail(t, r, depth); err != nil {
+					t.Errorf("at depth %d: %v", depth, err)
+				}
+			})
+		})
+		if depth%20 == 0 {
+			runtime.GC() // which also shrinks stacks, and empties the pool of frames
+		}
+	}
+	group.Wait()
+}
+
+// echoAndFail passes C memory that would lie on the stack: arguments, slices and error records.
+func echoAndFail(t *testing.T, r rig, n int) error {
+	out, err := cudrv.NewBuffer[echoed](r.Context, 1)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	var got [1]echoed
+	want := triple{int16(n), [2]float32{float32(n), -1}}
+	if err := errors.Join(
+		r.kernel("echo").Launch(one, out, 0, 0, n, 0, float32(0), 0.0, 0, want),
+		out.Read(t.Context(), got[:]),
+	); err != nil || got[0] != (echoed{Word: int32(n), Triple: want}) {
+		return fmt.Errorf("got %+v and %v", got, err)
+	}
+	name := fmt.Sprintf("absent_%d_", n)
+	if _, err := r.module.Kernel(name); err == nil || !strings.Contains(err.Error(), name) {
+		return fmt.Errorf("%s gives %v", name, err)
+	}
+	return nil
+}
+
+func TestGraphs(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		stream, total := testenv.Must(r.NewStream()), r.buffer(t, 0)
+		tally := func() error { return r.kernel("tally").Launch(cudrv.Linear(4, 4).On(stream), total) }
+		graph := testenv.Must(stream.Capture(func() error {
+			wantError(t, stream.Wait(t.Context()), cudrv.ErrInvalidState)
+			wantError(t, <-stream.Done(), cudrv.ErrInvalidState)
+			return errors.Join(tally(), tally())
+		}))
+		wantContents(t, total, 0)
+		check(t, errors.Join(graph.Launch(nil), graph.Launch(nil), graph.Close()))
+		wantContents(t, total, 16)
+		wantError(t, graph.Launch(nil), cudrv.ErrInvalidHandle)
+
+		mine := errors.New("mine")
+		_, err := stream.Capture(func() error { return errors.Join(tally(), mine) })
+		wantError(t, err, mine)
+		func() {
+			defer func() { testenv.WantEqual(t, recover(), "mine") }()
+			stream.Capture(func() error { panic("mine") })
+		}()
+		check(t, stream.Wait(t.Context()))
+		wantContents(t, total, 16)
+		testenv.WantEqual(t, r.counters().Graphs, 0)
+	})
+}

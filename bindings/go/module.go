@@ -1,0 +1,184 @@
+package cudrv
+
+import (
+	"errors"
+	"reflect"
+	"runtime"
+	"unsafe"
+)
+
+// A Module is compiled code in a context: kernels and their global variables.
+type Module struct {
+	handle handle
+	log    string
+}
+
+func (m *Module) ref() *handle { return &orZero(m).handle }
+
+// JITOptions are for the compiler of PTX. The zero value is the default. The CPU accepts them all,
+// and has no use for those that concern a GPU's code.
+type JITOptions struct {
+	Verbose        bool // [Module.Log] reports on each kernel
+	LineInfo       bool
+	DebugInfo      bool
+	NoOptimization bool
+	MaxRegisters   int // for each thread
+}
+
+func (o JITOptions) toC() (cJITOptions, error) {
+	var fit narrower
+	options := cJITOptions{
+		flags: flagIf(o.Verbose, jitVerbose) | flagIf(o.LineInfo, jitLineInfo) |
+			flagIf(o.DebugInfo, jitDebugInfo) | flagIf(o.NoOptimization, jitNoOptimization),
+		maxRegisters: narrow[uint32](&fit, "MaxRegisters", o.MaxRegisters),
+	}
+	return options, fit.err
+}
+
+func flagIf(set bool, flag uint32) uint32 {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// LoadModule loads PTX text, a fatbin or a cubin, as go:embed or [os.ReadFile] gives it. The CPU
+// runs a fatbin's PTX; there a cubin is [ErrUnsupported].
+func (c *Context) LoadModule(image []byte) (*Module, error) {
+	id, err := get[uint64](fnModuleLoad, c, image, len(image))
+	if err != nil {
+		return nil, err
+	}
+	return &Module{handle: c.handle.child(id, fnModuleDestroy)}, nil
+}
+
+// LoadModuleWith is [Context.LoadModule] with options, and keeps the compiler's log: in
+// [Module.Log], or after a failure in the [Error].
+func (c *Context) LoadModuleWith(image []byte, options JITOptions) (*Module, error) {
+	jit, err := options.toC()
+	if err != nil {
+		return nil, err
+	}
+	return c.loadLogged(fnModuleLoadWith, image, &jit)
+}
+
+// CompileOptions are for [Context.CompileModule]. The zero value is the default.
+type CompileOptions struct {
+	Name    string   // the source's file name, for messages
+	Options []string // NVRTC's own, such as "-DWIDTH=4" or "-Iinclude"
+	JIT     JITOptions
+}
+
+// CompileModule compiles CUDA C++ for the context's device, the CPU too, and loads it. That needs
+// NVIDIA's NVRTC library, but no GPU; CUDRV_NVRTC_PATH names the file. Without it the error is
+// [ErrUnsupported]. For source that does not compile it is [ErrInvalidModule], with a Log.
+func (c *Context) CompileModule(source string, options CompileOptions) (*Module, error) {
+	jit, err := options.JIT.toC()
+	if err != nil {
+		return nil, err
+	}
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	texts := make([]*byte, 1+len(options.Options))
+	for i, text := range append([]string{options.Name}, options.Options...) {
+		if texts[i], err = cString(text); err != nil {
+			return nil, err
+		}
+		pins.Pin(texts[i])
+	}
+	pins.Pin(&texts[0])
+
+	all := cCompileOptions{optionCount: uint64(len(options.Options)), jit: jit}
+	if options.Name != "" {
+		all.name = texts[0]
+	}
+	if len(options.Options) > 0 {
+		all.options = &texts[1]
+	}
+	return c.loadLogged(fnModuleCompile, []byte(source), &all)
+}
+
+const maxLogSize = 1 << 20
+
+func (c *Context) loadLogged(fn *function, input []byte, options any) (*Module, error) {
+	text := make([]byte, maxLogSize)
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	pins.Pin(&text[0])
+
+	id, err := get[uint64](fn, c, input, len(input), options, &cLog{capacity: maxLogSize, text: &text[0]})
+	if failure := (*Error)(nil); errors.As(err, &failure) {
+		failure.Log = goString(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Module{handle: c.handle.child(id, fnModuleDestroy), log: goString(text)}, nil
+}
+
+// Log returns up to 1 MiB of the compiler's log, for a module from [Context.LoadModuleWith] or
+// [Context.CompileModule].
+func (m *Module) Log() string { return orZero(m).log }
+
+// Close ends the module with its kernels and globals. Launches that are already queued still run.
+func (m *Module) Close() error { return m.ref().close() }
+
+// Global returns a module's __device__ or __constant__ variable, as a buffer that dies with the
+// module. Its size must be a multiple of T's.
+func Global[T any](m *Module, name string) (*Buffer[T], error) {
+	t := reflect.TypeFor[T]()
+	if err := checkPlain(t); err != nil {
+		return nil, err
+	}
+	id, err := get[uint64](fnModuleGlobal, m, name)
+	if err != nil {
+		return nil, err
+	}
+	size, err := get[int](fnBufferSize, id)
+	if err != nil {
+		return nil, err
+	}
+	if size%sizeOf[T]() != 0 {
+		return nil, errorf(ErrInvalidArgument, "global %q has %d bytes, which is no multiple of the %d of %v",
+			name, size, sizeOf[T](), t)
+	}
+	return newBuffer[T](m.handle.child(id, nil), size/sizeOf[T]()), nil
+}
+
+// A Signature is a kernel's name and parameters.
+type Signature struct {
+	Name   string
+	Params []Param
+}
+
+// Kernels lists the module's kernels in the order of its text, those that the device cannot run
+// included.
+func (m *Module) Kernels() ([]Signature, error) {
+	count, err := get[uint32](fnModuleKernelCount, m)
+	if err != nil {
+		return nil, err
+	}
+	kernels := make([]Signature, count)
+	for i := range kernels {
+		if kernels[i].Name, err = m.kernelName(i); err != nil {
+			return nil, err
+		}
+		kernels[i].Params, err = listParams(func(params []cParam) (uint32, error) {
+			return get[uint32](fnModuleKernelParams, m, i, params, len(params))
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return kernels, nil
+}
+
+func (m *Module) kernelName(index int) (string, error) {
+	size, err := get[uint64](fnModuleKernelName, m, index, unsafe.Pointer(nil), 0)
+	if err != nil {
+		return "", err
+	}
+	name := make([]byte, size)
+	_, err = get[uint64](fnModuleKernelName, m, index, name, len(name))
+	return goString(name), err
+}

@@ -1,0 +1,83 @@
+package cudrv_test
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"testing"
+
+	cudrv "cudrv.example/cudrv.git/bindings/go"
+	"cudrv.example/cudrv.git/bindings/go/internal/testenv"
+)
+
+func TestKernelsDescribeThemselves(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		params := []cudrv.Param{{Kind: cudrv.ParamInt, Size: 8}, {Kind: cudrv.ParamInt, Size: 4}, {Kind: cudrv.ParamInt, Size: 4}}
+		kernels, fill := testenv.Must(r.module.Kernels()), r.kernel("fill")
+		i := slices.IndexFunc(kernels, func(k cudrv.Signature) bool { return k.Name == fill.Name() })
+		testenv.WantEqual(t, kernels[i], cudrv.Signature{Name: "fill", Params: params})
+		testenv.WantEqual(t, fill.Params(), params)
+
+		testenv.WantEqual(t, testenv.Must(r.kernel("exactly_8_by_4").Info()).RequiredBlock, cudrv.Dim{X: 8, Y: 4, Z: 1})
+		testenv.WantEqual(t, testenv.Must(r.kernel("relay").Info()).StaticSharedBytes, 1024)
+		threads, blocks, err := fill.SuggestBlock(0)
+		if err != nil || blocks < 1 || testenv.Must(fill.Occupancy(threads, 0)) < 1 {
+			t.Errorf("%d blocks of %d threads: %v", blocks, threads, err)
+		}
+		_, err = fill.Occupancy(1<<32+32, 0)
+		wantError(t, err, cudrv.ErrInvalidArgument)
+	})
+}
+
+func TestGlobals(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		counter := testenv.Must(cudrv.Global[uint32](r.module, "counter"))
+		check(t, r.kernel("advance").Launch(one))
+		check(t, counter.Close())
+		wantContents(t, counter, 51)
+		wantContents(t, testenv.Must(cudrv.Global[int32](r.module, "steps")), 1, 10, 100)
+		_, err := cudrv.Global[int64](r.module, "steps")
+		wantError(t, err, cudrv.ErrInvalidArgument, "12 bytes")
+
+		check(t, r.module.Close())
+		_, err = counter.DeviceAddress()
+		wantError(t, err, cudrv.ErrInvalidHandle)
+	})
+}
+
+func logOf(t *testing.T, err error) string {
+	t.Helper()
+	var failure *cudrv.Error
+	if !errors.As(err, &failure) || failure.Status != cudrv.ErrInvalidModule {
+		t.Fatalf("got %v, want an invalid module", err)
+	}
+	return failure.Log
+}
+
+func TestLoadWithOptions(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		module := testenv.Must(r.LoadModuleWith(testPTX(), cudrv.JITOptions{Verbose: true, MaxRegisters: 64}))
+		check(t, testenv.Must(module.Kernel("nothing")).Launch(one))
+		_, err := r.LoadModuleWith(append(testPTX(), ".entry bad() { frobnicate; }"...), cudrv.JITOptions{})
+		testenv.WantText(t, logOf(t, err), "frobnicate")
+		_, err = r.LoadModuleWith(testPTX(), cudrv.JITOptions{MaxRegisters: -1})
+		wantError(t, err, cudrv.ErrInvalidArgument, "MaxRegisters")
+	})
+}
+
+func TestCompile(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	const source = `extern "C" __global__ void answer(unsigned *out) { int unused; *out = A * B; }`
+	module, err := r.CompileModule(source, cudrv.CompileOptions{Name: "answer.cu", Options: []string{"-DA=6", "-DB=7"}})
+	if errors.Is(err, errors.ErrUnsupported) && os.Getenv("CUDRV_NVRTC_PATH") == "" {
+		t.Skip(err)
+	}
+	check(t, err)
+	testenv.WantText(t, module.Log(), "answer.cu", "unused")
+	out := r.buffer(t, 0)
+	check(t, testenv.Must(module.Kernel("answer")).Launch(one, out))
+	wantContents(t, out, 42)
+
+	_, err = r.CompileModule(source, cudrv.CompileOptions{})
+	testenv.WantText(t, logOf(t, err), `"A"`)
+}

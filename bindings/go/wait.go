@@ -1,0 +1,85 @@
+package cudrv
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// A goroutine that waits inside C holds an OS thread, but wakes soonest. So a few sleepers may do
+// that, and the poller serves all other waiters with one thread.
+const (
+	maxSleepers = 16
+	// A crowd on one slow stream must leave room for the other streams.
+	maxSleepersPerObject = 2
+	// How long a wait that can be cancelled stays in C, where it cannot.
+	briefWait = 20 * time.Microsecond
+)
+
+var allSleepers atomic.Int32
+
+// A quota counts the sleepers on one stream, event or context.
+type quota struct{ sleepers atomic.Int32 }
+
+func (q *quota) enter() bool {
+	here, all := q.sleepers.Add(1), allSleepers.Add(1)
+	if here > maxSleepersPerObject || all > maxSleepers {
+		q.leave()
+		return false
+	}
+	return true
+}
+
+func (q *quota) leave() {
+	q.sleepers.Add(-1)
+	allSleepers.Add(-1)
+}
+
+// waitHere waits on the caller's own thread for as long as it may, and reports whether that ended
+// the wait. untimed and timed are the object's two C functions for waiting.
+func waitHere(ctx context.Context, q *quota, untimed, timed *function, o object) (over bool, err error) {
+	if err := ctxErr(ctx); err != nil {
+		return true, err
+	}
+	var timeout time.Duration
+	if q.enter() {
+		defer q.leave()
+		if ctx.Done() == nil {
+			return true, call(untimed, o)
+		}
+		timeout = briefWait
+	}
+	err = call(timed, o, timeout)
+	return !errors.Is(err, errTimeout), err
+}
+
+// watch calls report once, from another goroutine, with the event's outcome. After ctx has ended it
+// may give up, and report that instead. report must not block.
+func watch(ctx context.Context, q *quota, event *Event, report func(error)) {
+	if !q.enter() {
+		thePoller.add(waiter{ctx, event.handle.id, report})
+		return
+	}
+	go func() {
+		err := call(fnEventSync, event)
+		q.leave()
+		report(err)
+	}()
+}
+
+func receive(ctx context.Context, result <-chan error) error {
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func ctxErr(ctx context.Context) error {
+	if ctx == nil {
+		return errorf(ErrInvalidArgument, "the context.Context is nil")
+	}
+	return ctx.Err()
+}

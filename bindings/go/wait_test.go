@@ -1,0 +1,202 @@
+package cudrv_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"runtime/pprof"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	cudrv "cudrv.example/cudrv.git/bindings/go"
+	"cudrv.example/cudrv.git/bindings/go/internal/testenv"
+)
+
+// waits returns each way to wait for the context's own stream as it is now.
+func (r rig) waits(t *testing.T, b, foreign *cudrv.Buffer[uint32]) []func(context.Context) error {
+	event := testenv.Must(r.NewEvent())
+	check(t, event.Record(nil))
+	selectOn := func(done func() <-chan error) func(context.Context) error {
+		return func(ctx context.Context) error {
+			select {
+			case err := <-done():
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return []func(context.Context) error{
+		r.Wait, r.Stream().Wait, event.Wait, selectOn(r.Stream().Done), selectOn(event.Done),
+		func(ctx context.Context) error { return b.Read(ctx, make([]uint32, 1)) },
+		func(ctx context.Context) error { return b.WriteAt(ctx, nil, []uint32{1}, 0) },
+		func(ctx context.Context) error { return cudrv.CopyAcross(ctx, foreign, 0, b, 0, 1) },
+		func(ctx context.Context) error {
+			_, err := cudrv.WaitAny(ctx, event)
+			return err
+		},
+	}
+}
+
+// held keeps the context's own stream busy, and returns the ways to wait for it.
+func (r rig) held(t *testing.T) (waits []func(context.Context) error, release func()) {
+	b, foreign := r.buffer(t, 0), newRig(t, cudrv.CPU).buffer(t, 0)
+	release = r.hold(t, nil)
+	return r.waits(t, b, foreign), release
+}
+
+func TestWaitsEndWithTheirContext(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		waits, release := r.held(t)
+		for _, wait := range waits {
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Millisecond)
+			wantError(t, wait(ctx), context.DeadlineExceeded)
+			cancel()
+		}
+		release()
+		for _, wait := range waits {
+			check(t, wait(t.Context()))
+			check(t, wait(context.Background()))
+		}
+		wantError(t, waits[0](nil), cudrv.ErrInvalidArgument)
+		eventually(t, func() bool { return r.counters().Events == 1 })
+	})
+}
+
+// Or a service whose kernel hangs would grow with each request that timed out.
+func TestAbandonedWaitsAreForgotten(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	r.hold(t, nil)
+	for range 20 {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		wantError(t, r.Stream().Wait(ctx), context.DeadlineExceeded)
+		cancel()
+	}
+	eventually(t, func() bool { return r.counters().Events <= 2 }) // those of the sleepers in C
+}
+
+func eventually(t *testing.T, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the condition never came true")
+		}
+	}
+}
+
+// crowd starts n goroutines that each wait in one of the ways. outcomes waits for them.
+func crowd(t *testing.T, n int, waits []func(context.Context) error) (ended *atomic.Int32, outcomes func() []error) {
+	var started, group sync.WaitGroup
+	ended, errs := new(atomic.Int32), make([]error, n)
+	started.Add(n)
+	for i := range n {
+		ctx := []context.Context{t.Context(), context.Background()}[i/len(waits)%2]
+		group.Go(func() {
+			started.Done()
+			errs[i] = waits[i%len(waits)](ctx)
+			ended.Add(1)
+		})
+	}
+	started.Wait()
+	time.Sleep(200 * time.Millisecond) // for the runtime to replace any threads that are stuck in C
+	return ended, func() []error {
+		group.Wait()
+		return errs
+	}
+}
+
+func TestWaitersHoldNoThreads(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+		waits, release := r.held(t)
+		before := pprof.Lookup("threadcreate").Count()
+		ended, outcomes := crowd(t, 2000, waits)
+
+		other := testenv.Must(r.NewStream())
+		check(t, r.kernel("nothing").Launch(one.On(other)))
+		check(t, other.Wait(t.Context()))
+		testenv.WantEqual(t, ended.Load(), 0)
+		if threads := pprof.Lookup("threadcreate").Count() - before; threads > 100 {
+			t.Errorf("the waiters took %d threads", threads)
+		}
+		release()
+		check(t, errors.Join(outcomes()...))
+	})
+}
+
+func TestOneContextsEndReachesOnlyItsWaiters(t *testing.T) {
+	faulty, closed, healthy := newRig(t, cudrv.CPU), newRig(t, cudrv.CPU), newRig(t, cudrv.CPU)
+	b, foreign := faulty.buffer(t, 0), newRig(t, cudrv.CPU).buffer(t, 0)
+	fault := faulty.hold(t, nil)
+	check(t, faulty.kernel("give_up").Launch(one))
+	_, faultyOutcomes := crowd(t, 90, faulty.waits(t, b, foreign))
+	waits, _ := closed.held(t)
+	_, closedOutcomes := crowd(t, 90, waits)
+	waits, release := healthy.held(t)
+	ended, healthyOutcomes := crowd(t, 90, waits)
+
+	fault()
+	for _, err := range faultyOutcomes() {
+		wantError(t, err, cudrv.ErrKernelFault)
+	}
+	check(t, closed.Close())
+	for _, err := range closedOutcomes() {
+		wantError(t, err, cudrv.ErrInvalidHandle)
+	}
+	testenv.WantEqual(t, ended.Load(), 0)
+	release()
+	check(t, errors.Join(healthyOutcomes()...))
+}
+
+func TestDoneIgnoresLaterWork(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		release := r.hold(t, nil)
+		var channels []<-chan error
+		for range 10 {
+			channels = append(channels, r.Stream().Done())
+		}
+		r.hold(t, nil)
+		release()
+		for _, done := range channels {
+			check(t, <-done)
+		}
+		testenv.WantEqual(t, testenv.Must(r.Stream().Query()), false)
+	})
+}
+
+func TestEventsOrderAndTimeStreams(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		least, most, err := r.PriorityRange()
+		check(t, err)
+		urgent, lazy := testenv.Must(r.NewStreamWithPriority(-1<<40)), testenv.Must(r.NewStreamWithPriority(1<<40))
+		testenv.WantEqual(t, [2]int{testenv.Must(lazy.Priority()), testenv.Must(urgent.Priority())}, [2]int{least, most})
+
+		start, end := testenv.Must(r.NewTimingEvent()), testenv.Must(r.NewTimingEvent())
+		check(t, errors.Join(start.Record(lazy), start.Wait(t.Context())))
+		release := r.hold(t, lazy)
+		between := testenv.Must(r.NewEvent())
+		check(t, errors.Join(between.Record(lazy), urgent.After(between), end.Record(urgent)))
+		testenv.WantEqual(t, testenv.Must(end.Query()), false)
+		testenv.WantEqual(t, testenv.Must(cudrv.WaitAny(t.Context(), end, start)), 1)
+		_, err = cudrv.Elapsed(start, end)
+		wantError(t, err, cudrv.ErrInvalidState)
+
+		r.hold(t, nil)
+		never := testenv.Must(r.NewEvent())
+		check(t, never.Record(nil))
+		time.AfterFunc(5*time.Millisecond, release)
+		testenv.WantEqual(t, testenv.Must(cudrv.WaitAny(t.Context(), never, end)), 1)
+		if elapsed := testenv.Must(cudrv.Elapsed(start, end)); elapsed < time.Millisecond {
+			t.Errorf("only %v elapsed", elapsed)
+		}
+
+		index, err := cudrv.WaitAny(t.Context(), never, nil)
+		wantError(t, err, cudrv.ErrInvalidHandle)
+		testenv.WantEqual(t, index, 1)
+		index, err = cudrv.WaitAny(t.Context())
+		wantError(t, err, cudrv.ErrInvalidArgument)
+		testenv.WantEqual(t, index, -1)
+	})
+}
