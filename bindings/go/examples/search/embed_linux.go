@@ -1,0 +1,12 @@
+//go:build embed
+
+package main
+
+import _ "embed"
+
+// Copy the library into this folder before building.
+//
+//go:embed libcudrv.so
+var embedded []byte
+
+func init() { library = embedded }

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+
+	cudrv "cudrv.example/cudrv.git/bindings/go"
+)
+
+// This is a copy of kernels/search.ptx. search.cu, beside that, explains the kernels.
+//
+//go:embed search.ptx
+var ptx []byte
+
+// These agree with search.cu.
+const (
+	tileSize   = 128
+	step       = 8
+	group      = 8
+	topThreads = 256
+)
+
+const maxK = 128
+
+// A query's vector has length 1, and its k is at least 1 and at most maxK and the set's size.
+type query struct {
+	vector []float32
+	k      int
+}
+
+// A match has the layout of Match in search.cu.
+type match struct {
+	score float32
+	index uint32
+}
+
+// An index keeps a set of vectors on a device. It lives as long as its context.
+type index struct {
+	stream                 *cudrv.Stream
+	cosine1, cosine8, topK *cudrv.Kernel
+
+	count, tiles int
+	width        int // the dimensions, with their padding
+
+	vectors, queries, scores *cudrv.Buffer[float32]
+	matches                  *cudrv.Buffer[match]
+	// Copies to and from pinned memory are queued like kernels, so a batch waits only once.
+	pinnedQueries *cudrv.Buffer[float32]
+	pinnedMatches *cudrv.Buffer[match]
+}
+
+func newIndex(ctx context.Context, gpu *cudrv.Context, set *vectorSet, maxBatch int) (*index, error) {
+	x := &index{
+		stream: gpu.Stream(),
+		count:  set.count,
+		tiles:  divideUp(set.count, tileSize),
+		width:  divideUp(set.dimensions, step) * step,
+	}
+	if err := x.loadKernels(gpu); err != nil {
+		return nil, err
+	}
+	if err := x.allocate(gpu, divideUp(maxBatch, group)*group); err != nil {
+		return nil, fmt.Errorf("making room for %d vectors and batches of %d: %w", set.count, maxBatch, err)
+	}
+	return x, x.upload(ctx, set)
+}
+
+func (x *index) loadKernels(gpu *cudrv.Context) error {
+	module, err := gpu.LoadModule(ptx)
+	if err != nil {
+		return err
+	}
+	var errs [3]error
+	x.cosine1, errs[0] = module.Kernel("cosine_1")
+	x.cosine8, errs[1] = module.Kernel("cosine_8")
+	x.topK, errs[2] = module.Kernel("top_k")
+	return errors.Join(errs[:]...)
+}
+
+// allocate makes all buffers at the start, so that no request can run out of memory.
+func (x *index) allocate(gpu *cudrv.Context, maxBatch int) error {
+	var errs [6]error
+	x.vectors, errs[0] = cudrv.NewBuffer[float32](gpu, x.tiles*tileSize*x.width)
+	x.scores, errs[1] = cudrv.NewBuffer[float32](gpu, maxBatch*x.tiles*tileSize)
+	x.queries, errs[2] = cudrv.NewBuffer[float32](gpu, maxBatch*x.width)
+	x.matches, errs[3] = cudrv.NewBuffer[match](gpu, maxBatch*maxK)
+	x.pinnedQueries, errs[4] = cudrv.NewPinnedBuffer[float32](gpu, maxBatch*x.width)
+	x.pinnedMatches, errs[5] = cudrv.NewPinnedBuffer[match](gpu, maxBatch*maxK)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	// A group that is not full scores what is left in its other places, and junk may be slow.
+	return x.queries.Fill(x.stream, 0)
+}
+
+// upload transposes the vectors a tile at a time, so that the host needs no second copy of them.
+func (x *index) upload(ctx context.Context, set *vectorSet) error {
+	tile := make([]float32, tileSize*x.width)
+	for first := 0; first < set.count; first += tileSize {
+		clear(tile)
+		for i := range min(tileSize, set.count-first) {
+			for d, value := range set.vector(first + i) {
+				tile[d*tileSize+i] = value
+			}
+		}
+		if err := x.vectors.WriteAt(ctx, x.stream, tile, first*x.width); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// search is a batch.Func, for one worker. It finds each query's matches, best first.
+func (x *index) search(ctx context.Context, queries []query, results [][]match) error {
+	// A batch that was cancelled may still be using the pinned buffers.
+	if err := x.stream.Wait(ctx); err != nil {
+		return err
+	}
+	k := 0
+	for _, q := range queries {
+		k = max(k, q.k)
+	}
+	if err := x.send(queries); err != nil {
+		return err
+	}
+	if err := x.launch(len(queries), k); err != nil {
+		return err
+	}
+	return x.receive(ctx, queries, k, results)
+}
+
+func (x *index) send(queries []query) error {
+	return x.pinnedQueries.Borrow(func(pinned []float32) error {
+		clear(pinned[:len(queries)*x.width])
+		for i, q := range queries {
+			copy(pinned[i*x.width:], q.vector)
+		}
+		return cudrv.Copy(x.stream, x.queries, 0, x.pinnedQueries, 0, len(queries)*x.width)
+	})
+}
+
+func (x *index) launch(queries, k int) error {
+	cosine, groups := x.cosine8, divideUp(queries, group)
+	if queries <= 2 { // the rest of a group would be wasted work
+		cosine, groups = x.cosine1, queries
+	}
+	stride := x.tiles * tileSize
+	shape := cudrv.Linear(groups*stride, tileSize).On(x.stream)
+	if err := cosine.Launch(shape, x.vectors, x.queries, x.scores, x.width, groups, stride); err != nil {
+		return err
+	}
+	shape = cudrv.Linear(queries*topThreads, topThreads).On(x.stream)
+	return x.topK.Launch(shape, x.scores, x.matches, x.count, stride, k)
+}
+
+func (x *index) receive(ctx context.Context, queries []query, k int, results [][]match) error {
+	if err := cudrv.Copy(x.stream, x.pinnedMatches, 0, x.matches, 0, len(queries)*k); err != nil {
+		return err
+	}
+	if err := x.stream.Wait(ctx); err != nil {
+		return err
+	}
+	return x.pinnedMatches.Borrow(func(pinned []match) error {
+		for i, q := range queries {
+			results[i] = append(results[i], pinned[i*k:][:q.k]...)
+		}
+		return nil
+	})
+}
+
+func divideUp(n, by int) int { return (n + by - 1) / by }
