@@ -71,7 +71,7 @@ static cudrv_status load_image(context *owner, const void *bytes, uint64_t size,
     module_image image;
     cudrv_status status = image_read(bytes, size, request->target, &image, error);
     if (status != CUDRV_OK) return status;
-    log_line("loading %s: %llu bytes, with %u kernels", image.origin[0] ? image.origin : "PTX",
+    log_line("loading %s (bytes: %llu, kernels: %u)", image.origin[0] ? image.origin : "PTX",
              (unsigned long long)image.size, image.outline.kernels.count);
     CUmodule loaded;
     status = jit_load(owner, &image, request->options, request->log, &loaded, error);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* The most that cudrv_module_load takes. Reading stops there, as a pipe may never end. */
-enum { MAX_PTX_MIB = 256, MAX_PTX_BYTES = MAX_PTX_MIB << 20, FIRST_READ_BYTES = 1 << 16 };
+enum { MAX_IMAGE_MIB = 256, MAX_IMAGE_BYTES = MAX_IMAGE_MIB << 20, FIRST_READ_BYTES = 1 << 16 };
 
 typedef struct {
     char *bytes;
@@ -26,7 +26,7 @@ static int read_stream(FILE *stream, contents *out) {
         out->bytes = grown;
         out->size += fread(grown + out->size, 1, capacity + 1 - out->size, stream);
         if (ferror(stream)) return errno;
-        if (feof(stream) || out->size > MAX_PTX_BYTES) return 0;
+        if (feof(stream) || out->size > MAX_IMAGE_BYTES) return 0;
     }
 }
 
@@ -113,8 +113,8 @@ static outcome check_kernels(cudrv_module module) {
 }
 
 static outcome check_image(cudrv_context context, contents image) {
-    if (image.size > MAX_PTX_BYTES) {
-        printf("  the file is larger than the limit of %d MiB\n", MAX_PTX_MIB);
+    if (image.size > MAX_IMAGE_BYTES) {
+        printf("  the file is larger than the limit of %d MiB\n", MAX_IMAGE_MIB);
         return OUTCOME_REFUSED;
     }
     cudrv_module module;

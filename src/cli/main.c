@@ -13,12 +13,12 @@ static const char details[] =
     "\n"
     "info   Shows where NVIDIA's driver was looked for, the versions and the devices,\n"
     "       and what to do when no GPU is usable.\n"
-    "check  Lists the kernels in PTX files, with their signatures and whether the CPU\n"
-    "       can run each. A FILE of - is the standard input.\n"
+    "check  Lists the kernels in PTX files or fatbins, with their signatures and whether the\n"
+    "       CPU can run each. A FILE of - is the standard input.\n"
     "\n"
     "Exit status\n"
     "  0  info printed its report, with or without a GPU; check found that all kernels run\n"
-    "  1  check found bad PTX, or a kernel that the CPU cannot run\n"
+    "  1  check found a bad file, or code that the CPU cannot run\n"
     "  2  wrong usage, an unreadable file or other trouble\n"
     "\n"
     "Environment\n"
@@ -61,7 +61,8 @@ static outcome check_command(char **words) {
         else
             return misuse(*word, "check has no such option");
     }
-    return count == 0 ? misuse("check", "name at least one PTX file") : run_check(words, count);
+    return count == 0 ? misuse("check", "name at least one PTX file or fatbin")
+                      : run_check(words, count);
 }
 
 /* `words` has at least one, and ends with NULL. */

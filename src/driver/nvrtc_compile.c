@@ -9,7 +9,7 @@
 
 /* ---- Options ------------------------------------------------------------ */
 
-enum { MOST_OWN_OPTIONS = 4 };
+enum { MOST_OWN_OPTIONS = 5 };
 
 /* The caller's options and then ours, so that the caller's folders are searched first. */
 typedef struct {
@@ -22,9 +22,9 @@ typedef struct {
 /* Whether an option is in the list under either of its names, with or without a value. */
 static bool has_option(const option_list *list, const char *short_name, const char *long_name) {
     for (int i = 0; i < list->count; i++) {
-        const char *option = list->items[i] + strspn(list->items[i], " ");
+        const char *option = list->items[i];
         const char *name = strncmp(option, "--", 2) == 0 ? long_name : short_name;
-        size_t length = strcspn(option, "= ");
+        size_t length = strcspn(option, "=");
         if (length == strlen(name) && memcmp(option, name, length) == 0) return true;
     }
     return false;
@@ -57,6 +57,14 @@ static void add_debugging(option_list *list, uint32_t jit_flags) {
         list->items[list->count++] = "-lineinfo";
 }
 
+/* From 12.9, NVRTC starts whatever driver the system finds, to use its cache. That may not be
+ * the context's driver, and a context on the CPU must start none. */
+static void keep_from_driver(option_list *list, const nvrtc_library *nvrtc) {
+    bool has_cache = nvrtc->major > 12 || (nvrtc->major == 12 && nvrtc->minor >= 9);
+    if (has_cache && !has_option(list, "-no-cache", "--no-cache"))
+        list->items[list->count++] = "-no-cache";
+}
+
 /* From CUDA 13, the C++ libraries such as <cuda/std/...> have a folder of their own. */
 static void add_headers(option_list *list, const char *folder) {
     if (!folder[0]) return;
@@ -71,6 +79,12 @@ static option_list *copy_options(const cudrv_compile_options *options) {
     option_list *list = calloc(1, sizeof *list + (count + MOST_OWN_OPTIONS) * sizeof(char *));
     for (size_t i = 0; list && i < count; i++) list->items[list->count++] = options->options[i];
     return list;
+}
+
+/* The name goes into the PTX as a string, which has no way to hold a quote. */
+static void copy_name(const char *given, char *name, size_t capacity) {
+    snprintf(name, capacity, "%s", given && given[0] ? given : "source.cu");
+    for (char *quote = name; (quote = strchr(quote, '"'));) *quote = '\'';
 }
 
 /* ---- Results ------------------------------------------------------------ */
@@ -93,6 +107,27 @@ static const char *from_first_error(const char *log) {
     return line;
 }
 
+/* Whether the line of source that stands under an error's first line is not all ASCII. */
+static bool quotes_non_ascii(const char *first_error) {
+    const char *line = strchr(first_error, '\n');
+    while (line && *++line && *line != '\n')
+        if ((unsigned char)*line >= 0x80) return true;
+    return false;
+}
+
+/* Names the causes that NVRTC's own words leave a riddle. */
+static void add_hint(const nvrtc_library *nvrtc, const char *first_error, cudrv_error *error) {
+    if (strstr(first_error, "unrecognized token") && quotes_non_ascii(first_error))
+        error_add(error, " (the line has a character that is not plain ASCII: a pasted space, "
+                         "quote or dash?)");
+    else if (strstr(first_error, "open source file") && !nvrtc->headers[0])
+        error_add(error, " (the toolkit's headers are not beside %s; name their folder with -I)",
+                  nvrtc->file);
+    else if (strstr(first_error, "open source file"))
+        error_add(error, " (name a header's folder with -I; the host's own headers, such as "
+                         "<stdio.h>, do not work in NVRTC)");
+}
+
 static cudrv_status refuse(const nvrtc_library *nvrtc, nvrtcResult result, const char *log,
                            cudrv_error *error) {
     cudrv_status status = result == NVRTC_ERROR_COMPILATION      ? CUDRV_ERR_INVALID_MODULE
@@ -106,10 +141,8 @@ static cudrv_status refuse(const nvrtc_library *nvrtc, nvrtcResult result, const
         fail(error, status, "NVRTC %d.%d, at %s, reports %s", nvrtc->major, nvrtc->minor,
              nvrtc->file, nvrtc->nvrtcGetErrorString(result));
     if (!log || !log[0]) return status;
-    if (!nvrtc->headers[0] && strstr(log, "open source file"))
-        error_add(error, " (the toolkit's headers are not beside %s; name their folder with -I)",
-                  nvrtc->file);
     const char *words = from_first_error(log);
+    add_hint(nvrtc, words, error);
     size_t length = strlen(words);
     while (length > 0 && words[length - 1] == '\n') length--;
     error_add(error, ": %.*s", (int)MIN(length, sizeof error->message), words);
@@ -146,7 +179,9 @@ cudrv_status nvrtc_compile(const char *source, const cudrv_compile_options *opti
     cudrv_status status = add_architecture(list, nvrtc, architecture, error);
     add_debugging(list, options->jit.flags);
     add_headers(list, nvrtc->headers);
-    const char *name = options->name && options->name[0] ? options->name : "source.cu";
+    keep_from_driver(list, nvrtc);
+    char name[LIBRARY_PATH_BYTES];
+    copy_name(options->name, name, sizeof name);
     if (status == CUDRV_OK) {
         log_line("compiling %s with %s", name,
                  list->architecture[0] ? list->architecture : "the caller's architecture");

@@ -90,7 +90,7 @@ static bool accept_library(os_library *library, text_buffer *fault) {
     if (missing) {
         text_add(fault, "%s lacks %s, so it is not NVRTC 11.2 or later", nvrtc.file, missing);
     } else if (!describes_itself()) {
-        text_add(fault, "%s does not answer, as the toolkit's stub does not", nvrtc.file);
+        text_add(fault, "%s is the toolkit's stub, or does not start", nvrtc.file);
         os_library_close(library); /* it has the real one's soname */
     } else {
         load_builtins();
@@ -157,7 +157,7 @@ static void run_search(void) {
     if (found) return;
     fail(&failure, CUDRV_ERR_UNSUPPORTED, "compiling CUDA C++ needs NVIDIA's NVRTC library, and ");
     if (chosen)
-        error_add(&failure, "the one in " PATH_VARIABLE ", %s, is of no use: %s", path,
+        error_add(&failure, "the one at %s (from " PATH_VARIABLE ") is of no use: %s", path,
                   first_fault);
     else if (first_fault[0])
         error_add(&failure, "the one that was found is of no use: %s", first_fault);

@@ -28,6 +28,15 @@ TEST(a_file_that_runs_is_listed_with_its_signatures) {
     assert_int_equal(run.status, 0);
 }
 
+TEST(a_fatbin_is_checked_by_its_ptx_and_a_cubin_is_refused) {
+    finished run = CUDRV("check", CUDRV_SOURCE_DIR "/tests/images/data/lz4.fatbin");
+    assert_holds(run.out, "ok           scale(i64, f32, i32)\n", "3 of 3");
+    assert_int_equal(run.status, 0);
+    run = CUDRV("check", CUDRV_SOURCE_DIR "/tests/images/data/sm_86.cubin");
+    assert_holds(run.out, "a cubin for sm_86", "ship PTX");
+    assert_int_equal(run.status, 1);
+}
+
 TEST(every_kind_of_parameter_has_a_spelling) {
     finished run = CUDRV_FED(HEADER ".entry none() { ret; }\n"
                                     ".entry all(.param .s8 a, .param .f32 b, .param .f64 c,\n"
@@ -129,6 +138,7 @@ TEST(a_bad_setting_is_trouble) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_that_runs_is_listed_with_its_signatures),
+        cmocka_unit_test(a_fatbin_is_checked_by_its_ptx_and_a_cubin_is_refused),
         cmocka_unit_test(every_kind_of_parameter_has_a_spelling),
         cmocka_unit_test(a_module_without_kernels_says_so),
         cmocka_unit_test(an_unsupported_kernel_is_explained_among_those_that_run),

@@ -3,12 +3,14 @@ if(NOT CUDRV_CPU)
 endif()
 
 # The library must have been compiled with -fsanitize=fuzzer-no-link; fuzz.sh sees to that.
-foreach(target load run)
-    add_executable(fuzz_${target} EXCLUDE_FROM_ALL ${target}.c target.c mutator.c)
+foreach(target load run containers)
+    add_executable(fuzz_${target} EXCLUDE_FROM_ALL ${target}.c target.c)
     target_link_libraries(fuzz_${target} PRIVATE cudrv_internal)
     target_include_directories(fuzz_${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
 endforeach()
+target_sources(fuzz_load PRIVATE mutator.c)
+target_sources(fuzz_run PRIVATE mutator.c)
 
 # The run target loads too, so it replays the findings of both. Two ordinary modules keep it
 # working while there are none.
@@ -16,3 +18,9 @@ file(GLOB findings CONFIGURE_DEPENDS findings/*)
 cudrv_add_test(fuzz_findings SOURCES replay.c run.c target.c LIBRARIES cudrv_test_support
                ARGS ${findings} ${PROJECT_SOURCE_DIR}/tests/support/kernels.ptx
                     ${PROJECT_SOURCE_DIR}/tests/bench/speed/kernels.ptx)
+
+# The same for containers, with the sample files.
+set(samples ${PROJECT_SOURCE_DIR}/tests/images/data)
+file(GLOB findings CONFIGURE_DEPENDS container_findings/* ${samples}/*.fatbin ${samples}/*.cubin)
+cudrv_add_test(fuzz_container_findings SOURCES replay.c containers.c target.c
+               LIBRARIES cudrv_test_support INTERNAL ARGS ${findings})

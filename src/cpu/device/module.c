@@ -25,20 +25,29 @@ static void **find_option(unsigned count, const CUjit_option *options, void **va
 }
 
 /* A size is cast into its slot, not pointed to, and comes back as the bytes used. */
-static void write_log(void **buffer, void **size, const char *message) {
+static void write_log(void **buffer, void **size, const char *message, const ptx_module *listed) {
     if (!buffer || !size || !*buffer || (unsigned)(uintptr_t)*size == 0) return;
     text_buffer log = text_over(*buffer, (unsigned)(uintptr_t)*size);
     text_add(&log, "%s", message);
+    for (uint32_t i = 0; listed && i < listed->functions.count; i++) {
+        const ptx_function *kernel = listed->functions.items[i];
+        if (kernel->is_kernel && kernel->has_body)
+            text_add(&log, "kernel \"%s\": %u instructions, %u bytes of parameters\n", kernel->name,
+                     kernel->instruction_count, ptx_param_offsets(kernel, NULL));
+    }
     *size = (void *)(uintptr_t)log.length;
 }
 
 void cpu_write_jit_logs(unsigned count, const CUjit_option *options, void **values,
-                        const char *message) {
+                        const char *message, const ptx_module *loaded) {
     if (!options || !values) return;
+    void **verbose = find_option(count, options, values, CU_JIT_LOG_VERBOSE);
     write_log(find_option(count, options, values, CU_JIT_INFO_LOG_BUFFER),
-              find_option(count, options, values, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES), "");
+              find_option(count, options, values, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES), "",
+              verbose && (unsigned)(uintptr_t)*verbose ? loaded : NULL);
     write_log(find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER),
-              find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES), message);
+              find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES), message,
+              NULL);
 }
 
 /* ---- Lifetime ----------------------------------------------------------- */
@@ -101,7 +110,8 @@ CUresult cpu_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned co
     if (!module || !image || (count && (!options || !values))) return CUDA_ERROR_INVALID_VALUE;
     cudrv_error error;
     cudrv_status status = load(context, image, module, &error);
-    cpu_write_jit_logs(count, options, values, status ? error.message : "");
+    cpu_write_jit_logs(count, options, values, status ? error.message : "",
+                       status ? NULL : (*module)->ptx);
     if (status == CUDRV_ERR_UNSUPPORTED && is_too_new(image))
         return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     return cpu_result_for(status);

@@ -73,7 +73,7 @@ CUresult stand_in_load_ex(CUmodule *module, const void *image, unsigned count,
     result = read_image(image, &read, &error);
     if (!result) result = check_version(read.outline.version, &error);
     if (result)
-        cpu_write_jit_logs(count, options, values, error.message);
+        cpu_write_jit_logs(count, options, values, error.message, NULL);
     else
         result = cpu_cuModuleLoadDataEx(module, read.ptx, count, options, values);
     image_free(&read);
