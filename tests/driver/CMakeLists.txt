@@ -10,19 +10,34 @@ cudrv_add_stand_in(stand_in_minimal WITHOUT cuGetErrorName cuGetErrorString cuMe
                    cuCtxGetCurrent cuFuncSetAttribute)
 file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/empty_library)
 
+add_library(echo_nvrtc MODULE echo_nvrtc.c)
+target_link_libraries(echo_nvrtc PRIVATE cudrv_internal_headers)
+add_library(whole_job STATIC job.c)
+target_link_libraries(whole_job PUBLIC cudrv_test_support)
+
 function(add_driver_test name)
     cudrv_add_test(driver_${name} SOURCES ${name}.c LIBRARIES cudrv_test_support ${ARGN} DEFINITIONS
                    "STAND_IN=\"$<TARGET_FILE:cudrv_stand_in>\""
                    "INCOMPLETE_STAND_IN=\"$<TARGET_FILE:stand_in_incomplete>\""
                    "MINIMAL_STAND_IN=\"$<TARGET_FILE:stand_in_minimal>\""
+                   "ECHO_NVRTC=\"$<TARGET_FILE:echo_nvrtc>\""
                    "EMPTY_FILE=\"${CMAKE_CURRENT_BINARY_DIR}/empty_library\"")
-    add_dependencies(test_driver_${name} cudrv_stand_in stand_in_incomplete stand_in_minimal)
+    add_dependencies(test_driver_${name} cudrv_stand_in stand_in_incomplete stand_in_minimal
+                     echo_nvrtc)
 endfunction()
 
 add_driver_test(reasons)
 add_driver_test(drivers)
 add_driver_test(calls INTERNAL)
 add_driver_test(failures INTERNAL)
+add_driver_test(optional INTERNAL LIBRARIES whole_job)
+
+include(WriteArguments.cmake)
+add_driver_test(sweeps INTERNAL SOURCES requests.c LIBRARIES whole_job)
+target_include_directories(test_driver_sweeps PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+foreach(name malloc calloc realloc free os_thread_start os_thread_join cpu_table)
+    target_link_options(test_driver_sweeps PRIVATE LINKER:--wrap=${name})
+endforeach()
 
 if(WIN32)
     cudrv_skip_test(driver_search "Windows looks in System32 alone")

@@ -1,0 +1,31 @@
+/* A job that calls every public function and checks its results. Its parts need only an open
+ * job, and not each other, so that any one can fail, be repeated or be left out. */
+#pragma once
+
+#include "support/support.h"
+
+typedef struct {
+    int32_t device;
+    cudrv_context context;
+    cudrv_module module;
+    cudrv_kernel tally;
+    cudrv_stream stream;
+} job;
+
+typedef struct {
+    const char *name;
+    void (*run)(job *self);
+} job_part;
+
+/* Makes all that is in a job but its device. */
+extern const job_part job_opening;
+
+/* The last has no name. */
+extern const job_part job_parts[];
+
+/* Ends at the first call that fails, whose record is then in test_error, and leaves what the
+ * part has made to job_close. A wrong result fails the test. */
+cudrv_status job_run(job *self, const job_part *part);
+
+/* Destroys the context, if there is one. */
+void job_close(job *self);
