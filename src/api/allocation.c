@@ -44,8 +44,8 @@ static void finish_allocation(object *base) {
     collector_retire(base);
 }
 
-static const object_methods allocation_methods = {HANDLE_BUFFER, finish_allocation,
-                                                  dispose_allocation};
+static const object_methods allocation_methods = {HANDLE_BUFFER, .finish = finish_allocation,
+                                                  .dispose = dispose_allocation};
 
 /* ---- Allocating --------------------------------------------------------- */
 
@@ -60,10 +60,18 @@ static CUresult allocate_pinned(const driver_table *driver, buffer *self) {
     return result;
 }
 
-static CUresult allocate_once(const api_call *call, buffer *self) {
+/* The stream is entered for this alone, since finding memory may take a wait. */
+static CUresult allocate_pooled(api_call *call, buffer *self, stream *home) {
+    if (!call_pass_gate(call, home, false)) return CUDA_ERROR_ILLEGAL_STATE;
+    CUresult result = pool_allocate(home, (size_t)self->size, self->ticket, &self->address);
+    call_leave_stream(call);
+    return result;
+}
+
+static CUresult allocate_once(api_call *call, buffer *self, stream *home) {
     const driver_table *driver = call_driver(call);
     size_t size = (size_t)self->size;
-    if (self->ticket) return pool_allocate(call->stream, size, self->ticket, &self->address);
+    if (home) return allocate_pooled(call, self, home);
     if (self->kind == MEMORY_PINNED) return allocate_pinned(driver, self);
     if (self->kind == MEMORY_DEVICE) return driver->cuMemAlloc(&self->address, size);
     CUresult result = driver->cuMemAllocManaged(&self->address, size, CU_MEM_ATTACH_GLOBAL);
@@ -85,15 +93,14 @@ static void refuse_for_room(api_call *call, const buffer *self) {
         error_add(call->error, ", and reports %" PRIu64 " free", (uint64_t)available);
 }
 
-static bool allocate(api_call *call, buffer *self) {
-    CUresult result = allocate_once(call, self);
+static bool allocate(api_call *call, buffer *self, stream *home) {
+    CUresult result = allocate_once(call, self, home);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         result = collect_everything(call->context);
-        if (result == CUDA_SUCCESS) result = allocate_once(call, self);
+        if (result == CUDA_SUCCESS) result = allocate_once(call, self, home);
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY) refuse_for_room(call, self);
-    return call_check(call, result,
-                      self->ticket ? "allocating from a pool" : "allocating a buffer");
+    return call_check(call, result, home ? "allocating from a pool" : "allocating a buffer");
 }
 
 static bool claim_budget(api_call *call, uint64_t size) {
@@ -111,7 +118,7 @@ static bool claim_budget(api_call *call, uint64_t size) {
     return false;
 }
 
-static bool find_memory(api_call *call, buffer *self) {
+static bool find_memory(api_call *call, buffer *self, stream *home) {
     context *owner = call->context;
     if (self->size > (self->kind == MEMORY_DEVICE ? owner->limits.memory : PTRDIFF_MAX)) {
         refuse_for_room(call, self);
@@ -120,13 +127,15 @@ static bool find_memory(api_call *call, buffer *self) {
     if (!call_check(call, collect_before_allocating(owner, self->size), "collecting memory") ||
         !claim_budget(call, self->size))
         return false;
-    if (allocate(call, self)) return true;
+    if (allocate(call, self, home)) return true;
     owner->ledger.claimed -= self->size;
     return false;
 }
 
 /* A call that uses a stream allocates from the pool. */
 static void create(api_call *call, memory_kind kind, uint64_t size, cudrv_buffer *out) {
+    stream *home = call->stream;
+    call_leave_stream(call);
     allocation *made = call_allocate(call, sizeof *made, "a buffer");
     if (!made) return;
     context *owner = call->context;
@@ -135,13 +144,12 @@ static void create(api_call *call, memory_kind kind, uint64_t size, cudrv_buffer
         {.methods = &allocation_methods, .context = owner, .weight = size + ALLOCATION_OVERHEAD},
         .size = size,
         .kind = kind,
-        .ticket = call->stream ? &made->ticket : NULL};
-    if (!find_memory(call, self)) {
+        .ticket = home ? &made->ticket : NULL};
+    if (!find_memory(call, self, home)) {
         free(made);
         return;
     }
     owner->ledger.held[kind] += size;
-    call_leave_stream(call);
     call->status = object_publish(&self->base, &owner->base, &out->id, call->error);
 }
 

@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const object_methods global_methods = {HANDLE_BUFFER, object_free, NULL};
-static const object_methods view_methods = {HANDLE_BUFFER, object_free, NULL};
-static const object_methods adopted_methods = {HANDLE_BUFFER, object_free, NULL};
+static const object_methods global_methods = {HANDLE_BUFFER, .finish = object_free};
+static const object_methods view_methods = {HANDLE_BUFFER, .finish = object_free};
+static const object_methods adopted_methods = {HANDLE_BUFFER, .finish = object_free};
 
 bool call_checks_range(api_call *call, const buffer *self, uint64_t offset, uint64_t size,
                        const char *what) {

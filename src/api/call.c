@@ -69,7 +69,8 @@ stream *call_use_stream(api_call *call, cudrv_stream handle) {
     return call_enter_stream(call, handle, false);
 }
 
-/* The gate may also be closed for a capture that is about to fail or has just ended. */
+/* The gate may also be closed for a capture that is about to fail or has just ended, and is
+ * closed for good once an adopted stream is destroyed. */
 void call_meet_capture(api_call *call, stream *closed, bool may_be_captured) {
     do {
         os_mutex_lock(&closed->capture_lock);
@@ -81,6 +82,8 @@ void call_meet_capture(api_call *call, stream *closed, bool may_be_captured) {
             CALL_FAIL(call, CUDRV_ERR_INVALID_STATE,
                       "the stream is capturing, and takes only launches, queued copies and fills "
                       "until cudrv_stream_end_capture");
+        else if (!handle_is_live(closed->base.slot))
+            call->status = fail_destroyed(call->error, HANDLE_STREAM);
     } while (call_ok(call) && !stream_pass_gate(closed));
 }
 

@@ -190,14 +190,18 @@ SHARED_INLINE bool call_requires_gpu(api_call *call) {
 
 #define OWN_STREAM ((cudrv_stream){0})
 
+/* Enters a stream of the context that the call has entered. */
+SHARED_INLINE bool call_pass_gate(api_call *call, stream *queue, bool may_be_captured) {
+    if (!stream_pass_gate(queue)) call_meet_capture(call, queue, may_be_captured);
+    if (call_ok(call)) call->stream = queue;
+    return call_ok(call);
+}
+
 SHARED_INLINE stream *call_enter_stream(api_call *call, cudrv_stream handle, bool may_be_captured) {
     if (!call_ok(call)) return NULL;
     stream *queue = handle.id == 0 && call->context ? call->context->own_stream
                                                     : call_hold(call, handle.id, HANDLE_STREAM);
-    if (!queue || !call_enter(call)) return NULL;
-    if (!stream_pass_gate(queue)) call_meet_capture(call, queue, may_be_captured);
-    if (call_ok(call)) call->stream = queue;
-    return call->stream;
+    return queue && call_enter(call) && call_pass_gate(call, queue, may_be_captured) ? queue : NULL;
 }
 
 /* Enters the stream and its context until the call ends. Fails if the stream is capturing. */
@@ -207,6 +211,10 @@ stream *call_use_stream(api_call *call, cudrv_stream handle);
 SHARED_INLINE stream *call_queue_on(api_call *call, cudrv_stream handle) {
     return call_enter_stream(call, handle, true);
 }
+
+/* Waits for the work queued so far on the call's stream. It leaves the stream first, or the
+ * start of a capture, and every call behind that, would wait as well. */
+bool call_waits_for_stream(api_call *call, uint64_t timeout_ns);
 
 /* Notes that captured work uses an object. */
 bool call_captures(api_call *call, object *used);

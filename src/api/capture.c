@@ -2,7 +2,6 @@
 
 #include "api/call.h"
 #include "api/graph.h"
-#include "api/waiting.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
@@ -52,14 +51,8 @@ static void free_capture(capture *self) {
 
 /* ---- Beginning and ending; the stream's capture lock is held ------------ */
 
-static void close_gate(stream *self) {
-    atomic_fetch_or(&self->gate, GATE_CLOSED);
-    patience endless = patience_for(CUDRV_FOREVER);
-    while (self->gate != GATE_CLOSED) patience_pause(&endless);
-}
-
 static void open_gate(stream *self) {
-    stream_list_unseal(self);
+    stream_list_set_sealed(self, false);
     atomic_fetch_and(&self->gate, ~(uint32_t)GATE_CLOSED);
 }
 
@@ -67,7 +60,7 @@ static void open_gate(stream *self) {
 static void begin(api_call *call, stream *self) {
     capture *started = call_allocate(call, sizeof *started, "a capture");
     if (!started) return;
-    close_gate(self);
+    stream_close_gate(self);
     CUresult result = stream_check_uncaptured(self);
     if (result == CUDA_SUCCESS) result = stream_list_seal(self);
     if (result == CUDA_SUCCESS)
@@ -121,6 +114,8 @@ cudrv_status cudrv_stream_begin_capture(cudrv_stream handle, cudrv_error *error)
     os_mutex_lock(&self->capture_lock);
     if (self->capture)
         CALL_FAIL(&call, CUDRV_ERR_INVALID_STATE, "the stream is capturing already");
+    else if (!handle_is_live(self->base.slot))
+        call.status = fail_destroyed(call.error, HANDLE_STREAM);
     else
         begin(&call, self);
     os_mutex_unlock(&self->capture_lock);

@@ -12,5 +12,5 @@ struct capture {
 /* With the stream's capture lock held. Returns false when out of memory. */
 bool capture_note(capture *self, object *used);
 
-/* Ends the capture of a stream that no call can reach, and makes no graph. */
+/* Ends the capture of a destroyed stream, and makes no graph. */
 void capture_drop(stream *capturing);

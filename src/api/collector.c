@@ -51,18 +51,12 @@ void collect_through(context *self, uint64_t count) {
     os_mutex_unlock(&garbage->disposing);
 }
 
-/* No fence is used here: cuMemFree may wait for a busy device, and a destroy must not. */
+/* cuMemFree may wait for all of a busy device, which a destroy, or a wait for one stream, must
+ * not do. */
 void collect_if_idle(context *self) {
     if (!has_anything_to_free(self) || context_enter(self, NULL) != CUDRV_OK) return;
     collect_through(self, stream_list_progress(self, false));
     context_leave(self);
-}
-
-void collect_behind(stream *waited, uint64_t count) {
-    context *self = waited->base.context;
-    if (!has_anything_to_free(self)) return;
-    stream_list_note_passed(waited, count);
-    collect_through(self, stream_list_progress(self, false));
 }
 
 /* A host that outruns its device must not take all its memory. The CPU's is the whole machine's,
@@ -86,7 +80,7 @@ CUresult collect_own(context *self) {
 
 static void collect_from_neighbour(context *other) {
     if (context_enter(other, NULL) != CUDRV_OK) return;
-    collect_through(other, stream_list_progress(other, false));
+    collect_through(other, stream_list_progress(other, true));
     pool_trim(other);
     context_leave(other);
 }

@@ -28,9 +28,6 @@ void collect_if_idle(context *self);
 /* Frees the objects that had been retired when `retired` read `count`. */
 void collect_through(context *self, uint64_t count);
 
-/* Frees what is ready, now that one stream has passed that count. */
-void collect_behind(stream *waited, uint64_t count);
-
 /* Frees what is ready. Waits for the streams only if much memory is held up, and `size` more
  * bytes would leave the device over half full. */
 CUresult collect_before_allocating(context *self, uint64_t size);

@@ -31,7 +31,7 @@ static void finish_context(object *base) {
     free(self);
 }
 
-static const object_methods context_methods = {HANDLE_CONTEXT, finish_context, NULL};
+static const object_methods context_methods = {HANDLE_CONTEXT, .finish = finish_context};
 
 static void stop_work(context *self) {
     if (self->device.extras) {

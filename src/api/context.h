@@ -58,5 +58,6 @@ SHARED_INLINE cudrv_status context_enter(context *self, cudrv_error *error) {
 /* What a wait or a query gave, unless the work it speaks of was dropped and not done. */
 CUresult context_unless_cancelled(context *self, CUresult result);
 
-/* As stream_wait, for all of the context's streams. */
+/* Waits for the work queued so far on all of the context's streams, and collects behind it. Gives
+ * CUDA_ERROR_NOT_READY when the time is up. */
 CUresult context_wait(context *self, uint64_t timeout_ns);

@@ -16,7 +16,8 @@ static void dispose_event(object *base) {
     free(base);
 }
 
-static const object_methods event_methods = {HANDLE_EVENT, collector_dispose_now, dispose_event};
+static const object_methods event_methods = {HANDLE_EVENT, .finish = collector_dispose_now,
+                                             .dispose = dispose_event};
 
 static void create(api_call *call, bool timed, cudrv_event *out) {
     event *self = call_allocate(call, sizeof *self, "an event");

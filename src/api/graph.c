@@ -30,7 +30,8 @@ static void dispose_graph(object *base) {
     free_graph((graph *)base);
 }
 
-static const object_methods graph_methods = {HANDLE_GRAPH, collector_dispose_now, dispose_graph};
+static const object_methods graph_methods = {HANDLE_GRAPH, .finish = collector_dispose_now,
+                                             .dispose = dispose_graph};
 
 static void refuse_dead(api_call *call, const dependency *dead) {
     CALL_FAIL(call, CUDRV_ERR_INVALID_HANDLE,

@@ -135,11 +135,11 @@ static cudrv_status refuse(const jit_job *job, CUresult result, cudrv_error *err
 static cudrv_status retry_with_older_version(jit_job *job, CUresult refusal, cudrv_error *error) {
     const ptx_outline *outline = &job->image->outline;
     int cuda_version = 0;
-    if (job->owner->device.driver->cuDriverGetVersion(&cuda_version) != CUDA_SUCCESS)
-        return refuse(job, refusal, error);
+    CUresult result = job->owner->device.driver->cuDriverGetVersion(&cuda_version);
+    if (result != CUDA_SUCCESS) return refuse(job, result, error);
     uint32_t known = newest_ptx(cuda_version);
     bool lowered = outline->version > known;
-    CUresult result = refusal;
+    result = refusal;
     if (lowered) {
         log_line("the driver refuses .version %u.%u; trying %u.%u", outline->version / 10,
                  outline->version % 10, known / 10, known % 10);

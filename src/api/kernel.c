@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static const object_methods kernel_methods = {HANDLE_KERNEL, object_free, NULL};
+static const object_methods kernel_methods = {HANDLE_KERNEL, .finish = object_free};
 
 static cudrv_status fail_unreadable(const ptx_signature *signature, cudrv_error *error) {
     return fail(error, CUDRV_ERR_UNSUPPORTED,

@@ -102,9 +102,10 @@ static bool can_cooperate(api_call *call, const kernel *target, const shape *siz
 
 static void explain_refusal(const api_call *call, const kernel *target, const uint32_t block[3]) {
     const driver_extras *extras = call->context->device.extras;
-    bool context_lost =
-        call->status == CUDRV_ERR_KERNEL_FAULT || call->status == CUDRV_ERR_INVALID_HANDLE;
-    if (!call->error || !extras || context_lost) return;
+    bool has_other_cause =
+        call->status == CUDRV_ERR_KERNEL_FAULT || call->status == CUDRV_ERR_INVALID_HANDLE ||
+        call->status == CUDRV_ERR_INVALID_STATE || call->status == CUDRV_ERR_DRIVER;
+    if (!call->error || !extras || has_other_cause) return;
     text_buffer message = text_over(call->error->message, sizeof call->error->message);
     extras->explain_launch(target->function, block, &message);
 }

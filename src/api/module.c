@@ -23,7 +23,8 @@ static void dispose_module(object *base) {
     free(self);
 }
 
-static const object_methods module_methods = {HANDLE_MODULE, collector_retire, dispose_module};
+static const object_methods module_methods = {HANDLE_MODULE, .finish = collector_retire,
+                                              .dispose = dispose_module};
 
 static void index_names(module *self) {
     const ptx_outline *outline = &self->outline;

@@ -130,6 +130,7 @@ cudrv_status object_kill(object *self, cudrv_error *error) {
     if (!dead) return fail_destroyed(error, self->methods->type);
     while (dead) {
         object *next = dead->next;
+        if (dead->methods->killed) dead->methods->killed(dead);
         object_release(dead);
         dead = next;
     }

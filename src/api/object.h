@@ -16,6 +16,8 @@ typedef struct {
     void (*finish)(object *self);
     /* Where `finish` is the collector's: frees it, with its context current. */
     void (*dispose)(object *self);
+    /* Optional. Runs in the call that destroys it, while others may still be using it. */
+    void (*killed)(object *self);
 } object_methods;
 
 /* The first member of each kind of object. */

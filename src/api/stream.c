@@ -3,6 +3,7 @@
 #include "api/call.h"
 #include "api/capture.h"
 #include "api/waiting.h"
+#include "driver/result.h"
 
 #include <stdlib.h>
 
@@ -16,29 +17,52 @@ void stream_free(stream *self) {
     free(self);
 }
 
-/* Its owner may destroy an adopted stream as soon as we let go, so an event takes its place. */
-static void let_go_of_adopted(stream *self) {
-    if (stream_check_uncaptured(self) == CUDA_SUCCESS && stream_list_seal(self) != CUDA_SUCCESS)
+void stream_close_gate(stream *self) {
+    atomic_fetch_or(&self->gate, GATE_CLOSED);
+    patience endless = patience_for(CUDRV_FOREVER);
+    while (self->gate != GATE_CLOSED) patience_pause(&endless);
+}
+
+/* An event takes the stream's place, unless that would spoil its owner's capture. */
+static void stop_using_handle(stream *self) {
+    stream_close_gate(self);
+    bool is_captured = result_status(stream_check_uncaptured(self)) == CUDRV_ERR_INVALID_STATE;
+    if (!is_captured && stream_list_seal(self) != CUDA_SUCCESS)
         self->base.context->device.driver->cuStreamSynchronize(self->handle);
+    stream_list_set_sealed(self, true);
+}
+
+static void let_go(object *base) {
+    stream *self = (stream *)base;
+    bool current = context_push(base->context) == CUDA_SUCCESS;
+    os_mutex_lock(&self->capture_lock);
+    if (self->capture) capture_drop(self);
+    if (self->adopted) stop_using_handle(self);
+    os_mutex_unlock(&self->capture_lock);
+    if (current) context_leave(base->context);
 }
 
 /* The list keeps the stream until its work is done, and a context's own to the end. */
 static void finish_stream(object *base) {
     stream *self = (stream *)base;
     if (stream_is_own(self)) return;
-    bool current = context_push(base->context) == CUDA_SUCCESS;
-    if (self->capture) capture_drop(self);
-    if (self->adopted) let_go_of_adopted(self);
-    if (current) context_leave(base->context);
+    if (self->capture) let_go(base);
     stream_list_bury(self);
 }
 
-static const object_methods stream_methods = {HANDLE_STREAM, finish_stream, NULL};
+static const object_methods stream_methods = {HANDLE_STREAM, .finish = finish_stream};
 
-static stream *new_stream(context *owner) {
+/* The owner may destroy its stream as soon as the handle is dead, whatever calls still hold it. */
+static const object_methods adopted_methods = {HANDLE_STREAM, .finish = finish_stream,
+                                               .killed = let_go};
+
+static stream *new_stream(context *owner, CUstream adopted) {
     stream *self = calloc(1, sizeof *self);
     if (!self) return NULL;
-    self->base = (object){.methods = &stream_methods, .context = owner};
+    self->base =
+        (object){.methods = adopted ? &adopted_methods : &stream_methods, .context = owner};
+    self->handle = adopted;
+    self->exposed = self->adopted = adopted != NULL;
     self->may_be_busy = true;
     os_mutex_init(&self->capture_lock);
     return self;
@@ -58,10 +82,8 @@ static CUresult create_handle(stream *self, int32_t priority) {
 
 /* A stream that is not `adopted` is created. */
 static CUresult make_stream(context *owner, CUstream adopted, int32_t priority, stream **out) {
-    stream *self = new_stream(owner);
+    stream *self = new_stream(owner, adopted);
     if (!self) return CUDA_ERROR_OUT_OF_MEMORY;
-    self->handle = adopted;
-    self->exposed = self->adopted = adopted != NULL;
     CUresult result = adopted ? CUDA_SUCCESS : create_handle(self, priority);
     if (result == CUDA_SUCCESS) result = stream_list_add(self);
     if (result == CUDA_SUCCESS)
@@ -179,41 +201,41 @@ CUresult stream_check_uncaptured(const stream *self) {
     return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
-static CUresult sleep_until_done(const stream *self, uint64_t timeout_ns) {
-    const driver_table *driver = self->base.context->device.driver;
-    patience limit = patience_for(timeout_ns);
-    CUevent mark;
-    CUresult result = mark_stream(driver, self->handle, &mark);
+static CUresult query(const stream *self) {
+    CUresult result = stream_check_uncaptured(self);
     if (result != CUDA_SUCCESS) return result;
-    result = wait_for_event(driver, mark, &limit);
-    driver->cuEventDestroy(mark);
-    return result;
+    return self->base.context->device.driver->cuStreamQuery(self->handle);
 }
 
-CUresult stream_wait(stream *self, uint64_t timeout_ns) {
-    context *owner = self->base.context;
-    uint64_t retired = owner->garbage.retired;
-    CUresult result = stream_check_uncaptured(self);
-    if (result == CUDA_SUCCESS) result = owner->device.driver->cuStreamQuery(self->handle);
-    if (result == CUDA_ERROR_NOT_READY && timeout_ns != 0)
-        result = sleep_until_done(self, timeout_ns);
-    result = context_unless_cancelled(owner, result);
-    /* A free may stall until the device is idle, which only a wait without a limit can afford. */
-    if (result == CUDA_SUCCESS && timeout_ns == CUDRV_FOREVER) collect_behind(self, retired);
-    return result;
+CUresult stream_mark_if_busy(const stream *self, CUevent *mark) {
+    *mark = NULL;
+    CUresult result = query(self);
+    if (result != CUDA_ERROR_NOT_READY) return result;
+    return mark_stream(self->base.context->device.driver, self->handle, mark);
+}
+
+bool call_waits_for_stream(api_call *call, uint64_t timeout_ns) {
+    CUevent mark = NULL;
+    CUresult result =
+        timeout_ns == 0 ? query(call->stream) : stream_mark_if_busy(call->stream, &mark);
+    call_leave_stream(call);
+    if (mark) result = wait_out_mark(call_driver(call), mark, timeout_ns);
+    call_check_wait(call, context_unless_cancelled(call->context, result), timeout_ns);
+    /* A free may stall for other libraries' work, which only a wait without a limit can afford. */
+    if (call_ok(call) && timeout_ns == CUDRV_FOREVER) collect_if_idle(call->context);
+    return call_ok(call);
 }
 
 cudrv_status cudrv_stream_query(cudrv_stream handle, uint32_t *done, cudrv_error *error) {
     BEGIN_CALL(call, error);
     CALL_OUTPUT(&call, done);
-    stream *self = call_use_stream(&call, handle);
-    if (self) *done = call_check_query(&call, stream_wait(self, 0));
+    const stream *self = call_use_stream(&call, handle);
+    if (self) *done = call_check_query(&call, context_unless_cancelled(call.context, query(self)));
     return call_end(&call);
 }
 
 static cudrv_status wait_and_end(api_call *call, cudrv_stream handle, uint64_t timeout_ns) {
-    stream *self = call_use_stream(call, handle);
-    if (self) call_check_wait(call, stream_wait(self, timeout_ns), timeout_ns);
+    if (call_use_stream(call, handle)) call_waits_for_stream(call, timeout_ns);
     return call_end(call);
 }
 

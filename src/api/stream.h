@@ -53,11 +53,13 @@ SHARED_INLINE void stream_leave_gate(stream *self) {
     if (!stream_is_own(self)) atomic_fetch_sub(&self->gate, 1);
 }
 
+/* With the capture lock held. Returns once every call has left. */
+void stream_close_gate(stream *self);
+
 /* The rest need the context to be current, and no capture of ours. */
 
 /* Fails if other code is capturing the stream, which a query or a wait would spoil. */
 CUresult stream_check_uncaptured(const stream *self);
 
-/* Waits for the work queued so far, and collects behind it. Gives CUDA_ERROR_NOT_READY when the
- * time is up. */
-CUresult stream_wait(stream *self, uint64_t timeout_ns);
+/* As mark_stream, but *mark is NULL where the stream has nothing left to do. */
+CUresult stream_mark_if_busy(const stream *self, CUevent *mark);

@@ -42,9 +42,9 @@ CUresult stream_list_seal(stream *open) {
     return result;
 }
 
-void stream_list_unseal(stream *sealed) {
-    stream_list *list = locked_list(sealed);
-    sealed->record.sealed = false;
+void stream_list_set_sealed(stream *member, bool sealed) {
+    stream_list *list = locked_list(member);
+    member->record.sealed = sealed;
     os_mutex_unlock(&list->lock);
 }
 
@@ -53,12 +53,6 @@ void stream_list_bury(stream *dead) {
     dead->record.dead = true;
     dead->record.sealed |= dead->adopted;
     list->dead_count++;
-    os_mutex_unlock(&list->lock);
-}
-
-void stream_list_note_passed(stream *waited, uint64_t count) {
-    stream_list *list = locked_list(waited);
-    waited->record.passed = MAX(waited->record.passed, count);
     os_mutex_unlock(&list->lock);
 }
 
@@ -110,7 +104,7 @@ uint64_t stream_list_progress(context *owner, bool fences) {
         if (result == CUDA_SUCCESS) record->passed = count;
         if (result == CUDA_ERROR_NOT_READY && fences && !record->sealed)
             advance_fence(member, count);
-        least = MIN(least, record->passed);
+        least = fences || result == CUDA_SUCCESS ? MIN(least, record->passed) : 0;
         if (result == CUDA_SUCCESS && record->dead && record->waiters == 0) {
             *link = record->next;
             list->count--;

@@ -29,7 +29,8 @@ typedef struct {
     _Atomic uint32_t dead_count;
 } stream_list;
 
-void stream_list_unseal(stream *sealed);
+/* Unlike stream_list_seal, leaves the fence where it is. */
+void stream_list_set_sealed(stream *member, bool sealed);
 
 /* Takes over a stream that no call can reach any more. */
 void stream_list_bury(stream *dead);
@@ -39,11 +40,8 @@ void stream_list_bury(stream *dead);
 CUresult stream_list_add(stream *made);
 CUresult stream_list_seal(stream *open);
 
-/* Notes what a wait has shown. */
-void stream_list_note_passed(stream *waited, uint64_t count);
-
-/* The count that every stream has passed. With `fences`, busy streams make progress too. Frees
- * the dead streams that are done. */
+/* The count that every stream has passed. Busy streams make progress through `fences`; without,
+ * the count is 0 if any is busy. Frees the dead streams that are done. */
 uint64_t stream_list_progress(context *owner, bool fences);
 
 /* The first error that a stream reports, if any. Never waits. */

@@ -1,5 +1,6 @@
 /* Copies that are complete when they return. */
 #include "api/copy.h"
+#include "api/waiting.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
@@ -12,31 +13,34 @@ typedef struct {
 } transfer;
 
 /* A queued copy may hold the caller's pointer, so a failure to sleep must not end the wait. */
-static CUresult wait_for_copy(stream *queue) {
+static CUresult wait_for_copy(const stream *queue) {
     context *owner = queue->base.context;
-    if (stream_wait(queue, CUDRV_FOREVER) == CUDA_SUCCESS) return CUDA_SUCCESS;
-    return context_unless_cancelled(owner,
-                                    owner->device.driver->cuStreamSynchronize(queue->handle));
+    const driver_table *driver = owner->device.driver;
+    CUevent mark;
+    CUresult result = stream_mark_if_busy(queue, &mark);
+    if (mark) result = wait_out_mark(driver, mark, CUDRV_FOREVER);
+    if (result != CUDA_SUCCESS) result = driver->cuStreamSynchronize(queue->handle);
+    return context_unless_cancelled(owner, result);
 }
 
-/* With pageable memory the driver spins inside the copy until earlier work is done, so that
- * work is slept through first. The synchronous copies are of no use: they go through the
- * default stream, and an upload may return unfinished. */
-static CUresult copy_and_wait(const buffer *self, const transfer *copy, stream *queue) {
+/* The synchronous copies are of no use: they go through the default stream, and an upload may
+ * return unfinished. */
+static CUresult copy_and_wait(const buffer *self, const transfer *copy, const stream *queue) {
     const driver_table *driver = self->base.context->device.driver;
     CUdeviceptr address = self->address + copy->offset;
     size_t size = (size_t)copy->size;
-    CUresult result = stream_wait(queue, CUDRV_FOREVER);
-    if (result != CUDA_SUCCESS) return result;
-    result = copy->to_device
-                 ? driver->cuMemcpyHtoDAsync(address, copy->source, size, queue->handle)
-                 : driver->cuMemcpyDtoHAsync(copy->target, address, size, queue->handle);
+    CUresult result = copy->to_device
+                          ? driver->cuMemcpyHtoDAsync(address, copy->source, size, queue->handle)
+                          : driver->cuMemcpyDtoHAsync(copy->target, address, size, queue->handle);
     return result == CUDA_SUCCESS ? wait_for_copy(queue) : result;
 }
 
+/* With pageable memory the driver spins inside the copy until earlier work is done, so that
+ * work is slept through first. */
 static void run_transfer(api_call *call, buffer *self, const transfer *copy, cudrv_stream on) {
     stream *queue = call_use_stream(call, on);
-    if (queue && copy->size != 0 && call_touches(call, self))
+    if (queue && copy->size != 0 && call_touches(call, self) &&
+        call_waits_for_stream(call, CUDRV_FOREVER) && call_pass_gate(call, queue, false))
         call_check(call, copy_and_wait(self, copy, queue),
                    copy->to_device ? "writing a buffer" : "reading a buffer");
 }
@@ -112,8 +116,7 @@ static void copy_between_gpus(api_call *call, const copy_side *to, const copy_si
     context *source = from->memory->base.context, *target = to->memory->base.context;
     call_turn_to(call, source);
     stream *queue = call_use_stream(call, OWN_STREAM);
-    if (queue && call_touches(call, from->memory))
-        call_check(call, stream_wait(queue, CUDRV_FOREVER), "waiting for queued work");
+    if (queue && call_touches(call, from->memory)) call_waits_for_stream(call, CUDRV_FOREVER);
 
     call_turn_to(call, target);
     queue = call_use_stream(call, OWN_STREAM);

@@ -48,3 +48,10 @@ CUresult mark_stream(const driver_table *driver, CUstream stream, CUevent *out) 
         driver->cuEventDestroy(event);
     return result;
 }
+
+CUresult wait_out_mark(const driver_table *driver, CUevent mark, uint64_t timeout_ns) {
+    patience limit = patience_for(timeout_ns);
+    CUresult result = wait_for_event(driver, mark, &limit);
+    driver->cuEventDestroy(mark);
+    return result;
+}

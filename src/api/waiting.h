@@ -20,3 +20,6 @@ CUresult wait_for_event(const driver_table *driver, CUevent event, patience *lim
 
 /* Makes such an event, without timing, and records it. After a failure there is none. */
 CUresult mark_stream(const driver_table *driver, CUstream stream, CUevent *out);
+
+/* Waits for a mark as for any event, and destroys it. */
+CUresult wait_out_mark(const driver_table *driver, CUevent mark, uint64_t timeout_ns);

@@ -137,6 +137,8 @@ static cudrv_status refuse(const nvrtc_library *nvrtc, nvrtcResult result, const
                                                                             : CUDRV_ERR_DRIVER;
     if (result == NVRTC_ERROR_COMPILATION)
         fail(error, status, "the source does not compile");
+    else if (result == NVRTC_ERROR_OUT_OF_MEMORY)
+        fail(error, status, "out of host memory for compiling");
     else
         fail(error, status, "NVRTC %d.%d, at %s, reports %s", nvrtc->major, nvrtc->minor,
              nvrtc->file, nvrtc->nvrtcGetErrorString(result));

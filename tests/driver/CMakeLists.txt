@@ -29,7 +29,7 @@ endfunction()
 add_driver_test(reasons)
 add_driver_test(drivers)
 add_driver_test(calls INTERNAL)
-add_driver_test(failures INTERNAL)
+add_driver_test(races INTERNAL LABELS threads)
 add_driver_test(optional INTERNAL LIBRARIES whole_job)
 
 include(WriteArguments.cmake)

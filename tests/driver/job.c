@@ -113,7 +113,8 @@ static void modules(job *self) {
 
 /* For echo_nvrtc.c. The PTX is too new, and has to be lowered. */
 static void compiling(job *self) {
-    static const char source[] = "echo\n.version 99.0\n.target sm_52\n.address_size 64\n.entry f() {}";
+    static const char source[] =
+        "echo\n.version 99.0\n.target sm_52\n.address_size 64\n.entry f() {}";
     cudrv_module module;
     must(cudrv_module_compile(self->context, source, sizeof source, NULL, NULL, &module, error));
     must(cudrv_module_kernel(module, "f", &(cudrv_kernel){0}, error));
@@ -287,19 +288,15 @@ static void copies(job *self) {
     expect_word(to, 4, self->stream, 8);
 }
 
-static cudrv_context neighbour;
-
 static void copies_across(job *self) {
-    cudrv_context_destroy(neighbour, NULL);
-    must(cudrv_context_create(self->device, 0, &neighbour, error));
+    if (!self->neighbour.id) must(cudrv_context_create(self->device, 0, &self->neighbour, error));
     cudrv_buffer total = new_zeros(self->context, 0);
     tally(self, total, two_blocks((cudrv_stream){0}));
     for (uint32_t kind = 0; kind <= CUDRV_BUFFER_PINNED; kind++) {
-        cudrv_buffer copy = new_zeros(neighbour, kind);
+        cudrv_buffer copy = new_zeros(self->neighbour, kind);
         must(cudrv_buffer_copy_across(copy, 4, total, 0, 4, error));
         expect_word(copy, 1, (cudrv_stream){0}, THREADS);
     }
-    assert_ok(cudrv_context_destroy(neighbour, error));
 }
 
 /* The first buffer stays on its stream, and the second is used on another. */
@@ -360,12 +357,13 @@ static void interop(job *self) {
 #define PART(function) {#function, function}
 const job_part job_opening = PART(open_job);
 const job_part job_parts[] = {
-    PART(devices),      PART(contexts),         PART(modules),        PART(compiling),
-    PART(kernels),      PART(special_launches), PART(many_arguments), PART(host_kernels),
-    PART(priorities),   PART(waits),            PART(many_streams),   PART(events),
-    PART(graphs),       PART(mapped_memory),    PART(fills),          PART(copies),
-    PART(copies_across), PART(pools),           PART(budgets),        PART(interop),
-    {NULL, NULL},
+    PART(devices),        PART(contexts),      PART(modules),
+    PART(compiling),      PART(kernels),       PART(special_launches),
+    PART(many_arguments), PART(host_kernels),  PART(priorities),
+    PART(waits),          PART(many_streams),  PART(events),
+    PART(graphs),         PART(mapped_memory), PART(fills),
+    PART(copies),         PART(copies_across), PART(pools),
+    PART(budgets),        PART(interop),       {NULL, NULL},
 };
 
 cudrv_status job_run(job *self, const job_part *part) {
@@ -375,7 +373,7 @@ cudrv_status job_run(job *self, const job_part *part) {
 }
 
 void job_close(job *self) {
-    cudrv_context_destroy(neighbour, NULL);
+    if (self->neighbour.id) assert_ok(cudrv_context_destroy(self->neighbour, error));
     if (self->context.id) assert_ok(cudrv_context_destroy(self->context, error));
     *self = (job){.device = self->device};
 }

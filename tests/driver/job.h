@@ -10,6 +10,7 @@ typedef struct {
     cudrv_module module;
     cudrv_kernel tally;
     cudrv_stream stream;
+    cudrv_context neighbour; /* on the same device, once a part has needed it */
 } job;
 
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
     void (*run)(job *self);
 } job_part;
 
-/* Makes all that is in a job but its device. */
+/* Makes the context, and the handles in it. */
 extern const job_part job_opening;
 
 /* The last has no name. */
@@ -27,5 +28,5 @@ extern const job_part job_parts[];
  * part has made to job_close. A wrong result fails the test. */
 cudrv_status job_run(job *self, const job_part *part);
 
-/* Destroys the context, if there is one. */
+/* Destroys the contexts that are open. */
 void job_close(job *self);

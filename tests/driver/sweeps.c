@@ -46,7 +46,8 @@ static bool try_part(const job_part *part, long granted) {
     job_close(&self);
     bool refused = stop_refusing();
     if (wrong) fail_msg("%s, after %ld requests: %s", part->name, granted, wrong);
-    if (find_leak()) fail_msg("%s, after %ld requests, leaks: %s", part->name, granted, find_leak());
+    if (find_leak())
+        fail_msg("%s, after %ld requests, leaks: %s", part->name, granted, find_leak());
     assert_true(refused || !noticed);
     trials += refused;
     failures += noticed;
@@ -98,6 +99,28 @@ SWEEP(the_gpu_fails_for_good,              0, REQUEST_DRIVER, 999, true,  DRIVER
 SWEEP(the_gpu_faults,                      0, REQUEST_DRIVER, 700, true,  KERNEL_FAULT, "new process")
 /* clang-format on */
 
+TEST(destroys_succeed_once_the_driver_has_shut_down) {
+    watch_device(0);
+    job self = {.device = 0};
+    assert_ok(job_run(&self, &job_opening));
+    cudrv_buffer buffer = upload(self.context, NULL, 4);
+    cudrv_event event;
+    cudrv_graph graph;
+    assert_ok(cudrv_event_create(self.context, 0, &event, &test_error));
+    assert_ok(cudrv_stream_begin_capture(self.stream, &test_error));
+    assert_ok(cudrv_stream_end_capture(self.stream, &graph, &test_error));
+    assert_ok(cudrv_stream_begin_capture(self.stream, &test_error));
+
+    start_refusing((refusal){REQUEST_DRIVER, CUDA_ERROR_DEINITIALIZED, true}, 0);
+    assert_fails(cudrv_context_sync(self.context, &test_error), CUDRV_ERR_DRIVER, "exiting");
+    assert_ok(cudrv_buffer_destroy(buffer, &test_error));
+    assert_ok(cudrv_event_destroy(event, &test_error));
+    assert_ok(cudrv_graph_destroy(graph, &test_error));
+    assert_ok(cudrv_stream_destroy(self.stream, &test_error));
+    assert_ok(cudrv_module_destroy(self.module, &test_error));
+    job_close(&self);
+}
+
 TEST(the_job_calls_every_public_function) {
     char *header = read_file(CUDRV_SOURCE_DIR "/include/cudrv.h", NULL);
     char *source = read_file(CUDRV_SOURCE_DIR "/tests/driver/job.c", NULL);
@@ -127,6 +150,7 @@ int main(int argc, char **argv) {
         isolated_test(the_gpu_fails_once),
         isolated_test(the_gpu_fails_for_good),
         isolated_test(the_gpu_faults),
+        isolated_test(destroys_succeed_once_the_driver_has_shut_down),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -1,0 +1,206 @@
+/* Calls that meet in the middle of each other. A patched driver function stages each meeting, so
+ * that it happens every time. A test that goes wrong may hang. */
+#include "patched_driver.h"
+
+static patched_driver driver;
+static void (*meanwhile)(void);
+
+static struct {
+    cudrv_kernel tally;
+    cudrv_buffer total;
+    cudrv_stream stream;
+    CUstream foreign;
+} scene;
+
+static void run_meanwhile(void) {
+    void (*action)(void) = meanwhile;
+    meanwhile = NULL;
+    if (action) action();
+}
+
+static CUresult sleep_after_meanwhile(CUevent event) {
+    run_meanwhile();
+    return driver.real.cuEventSynchronize(event);
+}
+
+/* So that every wait has to sleep. */
+static CUresult always_busy(CUstream stream) {
+    (void)stream;
+    return CUDA_ERROR_NOT_READY;
+}
+
+static void tally_on(cudrv_stream stream, cudrv_buffer total) {
+    cudrv_launch_config config = cudrv_launch_1d(1, 1);
+    config.stream = stream;
+    launch(scene.tally, config, ARGS(cudrv_arg_buffer(total)));
+}
+
+static void set_scene(void) {
+    driver = load_stand_in();
+    scene.tally = test_kernel(shared_context(), "tally");
+    scene.total = upload(shared_context(), NULL, 4);
+    assert_ok(cudrv_stream_create(shared_context(), 0, 0, &scene.stream, &test_error));
+    driver.table->cuEventSynchronize = sleep_after_meanwhile;
+}
+
+/* ---- A capture that begins during a wait -------------------------------- */
+
+static void begin_capture(void) {
+    assert_ok(cudrv_stream_begin_capture(scene.stream, &test_error));
+}
+
+static void begin_capture_in_next_wait(void) {
+    set_scene();
+    driver.table->cuStreamQuery = always_busy;
+    tally_on(scene.stream, scene.total);
+    meanwhile = begin_capture;
+}
+
+static void assert_capture_is_intact(void) {
+    cudrv_graph graph;
+    tally_on(scene.stream, scene.total);
+    assert_ok(cudrv_stream_end_capture(scene.stream, &graph, &test_error));
+    assert_ok(cudrv_graph_launch(graph, (cudrv_stream){0}, &test_error));
+    assert_int_equal(first_word(scene.total), 2);
+}
+
+TEST(a_sync_does_not_hold_up_a_capture) {
+    begin_capture_in_next_wait();
+    assert_ok(cudrv_stream_sync(scene.stream, &test_error));
+    assert_capture_is_intact();
+}
+
+TEST(a_read_that_is_waiting_gives_way_to_a_capture) {
+    begin_capture_in_next_wait();
+    assert_fails(cudrv_buffer_read_on(scene.total, 0, &(uint32_t){0}, 4, scene.stream, &test_error),
+                 CUDRV_ERR_INVALID_STATE, "capturing");
+    assert_capture_is_intact();
+}
+
+TEST(a_create_that_is_waiting_for_memory_gives_way_to_a_capture) {
+    begin_capture_in_next_wait();
+    cudrv_buffer buffer;
+    assert_ok(cudrv_context_set_memory_budget(shared_context(), 8, &test_error));
+    assert_ok(cudrv_buffer_create(shared_context(), 4, 0, &buffer, &test_error));
+    assert_ok(cudrv_buffer_destroy(buffer, &test_error));
+    assert_fails(cudrv_buffer_create_async(scene.stream, 4, 0, &buffer, &test_error),
+                 CUDRV_ERR_INVALID_STATE, "capturing");
+    assert_capture_is_intact();
+    assert_ok(cudrv_buffer_create_async(scene.stream, 4, 0, &buffer, &test_error));
+}
+
+/* ---- An adopted stream that is destroyed during a call ------------------ */
+
+static bool is_foreign_gone;
+
+static CUresult record_unless_gone(CUevent event, CUstream stream) {
+    assert_false(is_foreign_gone && stream == scene.foreign);
+    return driver.real.cuEventRecord(event, stream);
+}
+
+static CUresult busy_unless_gone(CUstream stream) {
+    assert_false(is_foreign_gone && stream == scene.foreign);
+    return CUDA_ERROR_NOT_READY;
+}
+
+static CUresult push_after_meanwhile(CUcontext context) {
+    run_meanwhile();
+    return driver.real.cuCtxPushCurrent(context);
+}
+
+static void destroy_adopted(void) {
+    assert_ok(cudrv_stream_destroy(scene.stream, &test_error));
+    is_foreign_gone = true;
+}
+
+static void adopt_a_stream(void) {
+    set_scene();
+    void *context;
+    assert_ok(cudrv_context_raw(shared_context(), &context, &test_error));
+    driver.real.cuCtxPushCurrent(context);
+    assert_int_equal(driver.real.cuStreamCreate(&scene.foreign, CU_STREAM_NON_BLOCKING), 0);
+    driver.real.cuCtxPopCurrent(&(CUcontext){0});
+    assert_ok(cudrv_stream_adopt(shared_context(), scene.foreign, &scene.stream, &test_error));
+    tally_on(scene.stream, scene.total);
+    driver.table->cuEventRecord = record_unless_gone;
+    driver.table->cuStreamQuery = busy_unless_gone;
+    meanwhile = destroy_adopted;
+}
+
+static void assert_its_work_is_still_waited_for(void) {
+    assert_true(is_foreign_gone);
+    assert_ok(cudrv_context_sync(shared_context(), &test_error));
+    assert_int_equal(first_word(scene.total), 1);
+}
+
+TEST(a_wait_outlives_an_adopted_stream) {
+    adopt_a_stream();
+    assert_ok(cudrv_stream_sync(scene.stream, &test_error));
+    assert_its_work_is_still_waited_for();
+}
+
+TEST(a_launch_does_not_reach_an_adopted_stream_that_is_gone) {
+    adopt_a_stream();
+    driver.table->cuCtxPushCurrent = push_after_meanwhile;
+    cudrv_launch_config config = cudrv_launch_1d(1, 1);
+    config.stream = scene.stream;
+    assert_fails(
+        cudrv_launch(scene.tally, &config, ARGS(cudrv_arg_buffer(scene.total)), &test_error),
+        CUDRV_ERR_INVALID_HANDLE, "stream was destroyed");
+    assert_its_work_is_still_waited_for();
+}
+
+TEST(a_capture_does_not_reach_an_adopted_stream_that_is_gone) {
+    adopt_a_stream();
+    driver.table->cuCtxPushCurrent = push_after_meanwhile;
+    assert_fails(cudrv_stream_begin_capture(scene.stream, &test_error), CUDRV_ERR_INVALID_HANDLE,
+                 "stream was destroyed");
+    assert_its_work_is_still_waited_for();
+}
+
+/* ---- A free, which may wait for the whole device ------------------------ */
+
+static CUresult only_foreign_is_busy(CUstream stream) {
+    return stream == scene.foreign ? CUDA_ERROR_NOT_READY : driver.real.cuStreamQuery(stream);
+}
+
+static uint64_t pending_bytes(void) {
+    cudrv_counters counters;
+    assert_ok(cudrv_context_counters(shared_context(), &counters, &test_error));
+    return counters.pending_bytes;
+}
+
+TEST(no_destroy_or_wait_frees_while_another_stream_is_busy) {
+    set_scene();
+    cudrv_stream own;
+    assert_ok(cudrv_context_stream(shared_context(), &own, &test_error));
+    cudrv_buffer used = upload(shared_context(), NULL, 4), view;
+    tally_on(own, used);
+    assert_ok(cudrv_buffer_destroy(used, &test_error));
+
+    void *raw;
+    assert_ok(cudrv_stream_raw(scene.stream, &raw, &test_error));
+    scene.foreign = raw;
+    driver.table->cuStreamQuery = only_foreign_is_busy;
+    assert_ok(cudrv_stream_sync(own, &test_error));
+    assert_ok(cudrv_buffer_view(scene.total, 0, 0, &view, &test_error));
+    assert_ok(cudrv_buffer_destroy(view, &test_error));
+    assert_int_equal(pending_bytes(), 4);
+
+    *driver.table = driver.real;
+    assert_ok(cudrv_stream_sync(own, &test_error));
+    assert_int_equal(pending_bytes(), 0);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        isolated_test(a_sync_does_not_hold_up_a_capture),
+        isolated_test(a_read_that_is_waiting_gives_way_to_a_capture),
+        isolated_test(a_create_that_is_waiting_for_memory_gives_way_to_a_capture),
+        isolated_test(a_wait_outlives_an_adopted_stream),
+        isolated_test(a_launch_does_not_reach_an_adopted_stream_that_is_gone),
+        isolated_test(a_capture_does_not_reach_an_adopted_stream_that_is_gone),
+        isolated_test(no_destroy_or_wait_frees_while_another_stream_is_busy),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}
