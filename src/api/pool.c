@@ -42,7 +42,10 @@ static CUresult allocate_and_mark(const stream *home, size_t size, CUevent birth
         driver->cuMemAllocFromPoolAsync(address, size, owner->pool.handle, home->handle);
     if (result != CUDA_SUCCESS) return result;
     result = driver->cuEventRecord(birth, home->handle);
-    if (result != CUDA_SUCCESS) driver->cuMemFreeAsync(*address, home->handle);
+    if (result != CUDA_SUCCESS && driver->cuMemFreeAsync(*address, home->handle) != CUDA_SUCCESS) {
+        driver->cuStreamSynchronize(home->handle);
+        driver->cuMemFree(*address);
+    }
     return result;
 }
 
