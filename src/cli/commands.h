@@ -6,9 +6,14 @@
 /* Exit statuses. Of several, the highest stands. */
 typedef enum {
     OUTCOME_GOOD = 0,
-    OUTCOME_REFUSED = 1, /* bad PTX, or a kernel that the CPU cannot run */
-    OUTCOME_TROUBLE = 2  /* the command could not do its job */
+    OUTCOME_REFUSED = 1,      /* bad PTX, or a kernel that the CPU cannot run */
+    OUTCOME_TROUBLE = 2,      /* the command could not do its job */
+    OUTCOME_CANNOT_RUN = 126, /* these two are as in a shell */
+    OUTCOME_NOT_FOUND = 127
 } outcome;
 
 outcome run_info(bool json);
 outcome run_check(char *const *paths, int count);
+
+/* `words` ends with NULL. Returns only if the program cannot be started. */
+outcome run_program(char *const *words);

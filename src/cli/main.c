@@ -7,6 +7,7 @@
 
 static const char usage[] = "usage: cudrv info [--json]\n"
                             "       cudrv check [--] FILE...\n"
+                            "       cudrv run [--] PROGRAM [ARGUMENT...]\n"
                             "       cudrv --help | --version\n";
 
 static const char details[] =
@@ -15,11 +16,14 @@ static const char details[] =
     "       and what to do when no GPU is usable.\n"
     "check  Lists the kernels in PTX files or fatbins, with their signatures and whether the\n"
     "       CPU can run each. A FILE of - is the standard input.\n"
+    "run    Runs a CUDA Driver API program, unchanged, on the CPU. Programs that use the\n"
+    "       CUDA runtime library do not work.\n"
     "\n"
     "Exit status\n"
     "  0  info printed its report, with or without a GPU; check found that all kernels run\n"
     "  1  check found a bad file, or code that the CPU cannot run\n"
     "  2  wrong usage, an unreadable file or other trouble\n"
+    "  run gives its program's status, or 127 if that is not found and 126 if it cannot start\n"
     "\n"
     "Environment\n"
     "  CUDRV_DRIVER_PATH  the one driver file to use, with no further search\n"
@@ -36,8 +40,9 @@ static outcome misuse(const char *word, const char *problem) {
 }
 
 static bool wants_help(char *const *words) {
-    for (; *words && !is(*words, "--"); words++)
-        if (is(*words, "--help") || is(*words, "-h")) return true;
+    bool is_run = is(*words, "run");
+    for (size_t i = 0; words[i] && !is(words[i], "--") && !(is_run && i > 1); i++)
+        if (is(words[i], "--help") || is(words[i], "-h")) return true;
     return false;
 }
 
@@ -65,6 +70,15 @@ static outcome check_command(char **words) {
                       : run_check(words, count);
 }
 
+/* Whatever follows the program's name is the program's. */
+static outcome run_command(char *const *words) {
+    if (*words && is(*words, "--"))
+        words++;
+    else if (*words && (*words)[0] == '-')
+        return misuse(*words, "run has no such option");
+    return *words ? run_program(words) : misuse("run", "name a program");
+}
+
 /* `words` has at least one, and ends with NULL. */
 static outcome dispatch(char **words) {
     if (is(words[0], "help") || wants_help(words)) {
@@ -79,6 +93,7 @@ static outcome dispatch(char **words) {
     }
     if (is(words[0], "info")) return info_command(words + 1);
     if (is(words[0], "check")) return check_command(words + 1);
+    if (is(words[0], "run")) return run_command(words + 1);
     return misuse(words[0], "no such command");
 }
 

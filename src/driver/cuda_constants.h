@@ -23,12 +23,14 @@
     X(CUDA_ERROR_INVALID_CONTEXT, 201, ERR_DRIVER, "the driver has no such context") \
     X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209, ERR_UNSUPPORTED, "the module has no code for this device") \
     X(CUDA_ERROR_ECC_UNCORRECTABLE, 214, ERR_DRIVER, "the GPU's memory has an uncorrectable error") \
+    X(CUDA_ERROR_UNSUPPORTED_LIMIT, 215, ERR_UNSUPPORTED, "the device has no such limit") \
     X(CUDA_ERROR_INVALID_PTX, 218, ERR_INVALID_MODULE, "the PTX does not compile") \
     X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221, ERR_NO_DRIVER, "the driver's PTX compiler, libnvidia-ptxjitcompiler, is missing") \
     X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222, ERR_UNSUPPORTED, "the PTX is newer than the driver") \
     X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223, ERR_UNSUPPORTED, "compiling PTX is turned off, as by CUDA_DISABLE_PTX_JIT") \
     X(CUDA_ERROR_CONTAINED, 226, ERR_KERNEL_FAULT, "the GPU contained an exception") \
     X(CUDA_ERROR_INVALID_SOURCE, 300, ERR_INVALID_MODULE, "the module's source is not valid") \
+    X(CUDA_ERROR_FILE_NOT_FOUND, 301, ERR_NOT_FOUND, "the file cannot be read") \
     X(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, 302, ERR_INVALID_MODULE, "the module needs a symbol that it does not define") \
     X(CUDA_ERROR_OPERATING_SYSTEM, 304, ERR_DRIVER, "a call to the operating system failed") \
     X(CUDA_ERROR_INVALID_HANDLE, 400, ERR_DRIVER, "the driver knows no such object") \
@@ -40,6 +42,8 @@
     X(CUDA_ERROR_LAUNCH_TIMEOUT, 702, ERR_KERNEL_FAULT, "a kernel ran past the time limit") \
     X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709, ERR_DRIVER, "the device's context was destroyed or reset") \
     X(CUDA_ERROR_ASSERT, 710, ERR_KERNEL_FAULT, "an assert failed in a kernel") \
+    X(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712, ERR_DRIVER, "some of the host memory is already pinned") \
+    X(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, 713, ERR_DRIVER, "the host memory was not registered") \
     X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714, ERR_KERNEL_FAULT, "a kernel overflowed or damaged its stack") \
     X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715, ERR_KERNEL_FAULT, "a kernel ran an illegal instruction") \
     X(CUDA_ERROR_MISALIGNED_ADDRESS, 716, ERR_KERNEL_FAULT, "a kernel used a misaligned address") \
@@ -103,13 +107,17 @@
     X(CU_JIT_GENERATE_LINE_INFO, 13) \
     X(CU_MEMHOSTALLOC_PORTABLE, 1) \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
+    X(CU_MEMHOSTALLOC_WRITECOMBINED, 4) \
     X(CU_MEM_ATTACH_GLOBAL, 1) \
+    X(CU_MEM_ATTACH_HOST, 2) \
     X(CU_MEMORYTYPE_HOST, 1) \
     X(CU_MEMORYTYPE_DEVICE, 2) \
     X(CU_MEMORYTYPE_UNIFIED, 4) \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1) \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1) \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4) \
+    X(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 5) \
+    X(CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 7) \
     X(CU_STREAM_DEFAULT, 0) \
     X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0) \

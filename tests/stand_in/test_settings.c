@@ -85,7 +85,7 @@ TEST(a_variant_lacks_exactly_the_chosen_symbols) {
     os_library *library = os_library_open(STAND_IN_WITH_GAPS, &reason);
     assert_non_null(library);
     assert_true(os_library_symbol(library, "cuMemFree_v2") != NULL);
-    const char *absent[] = {"cuInit", "cuMemAlloc_v2", "cuMemFree", "cpu_table", "cudrv_version"};
+    const char *absent[] = {"cuInit", "cuMemAlloc_v2", "cpu_table", "cudrv_version"};
     for (size_t i = 0; i < LENGTH_OF(absent); i++)
         assert_true(os_library_symbol(library, absent[i]) == NULL);
     os_library_close(library);

@@ -16,7 +16,15 @@ static size_t entries_up_to(const address_index *index, uint64_t address) {
     return low;
 }
 
+bool address_index_overlaps(const address_index *index, uint64_t start, uint64_t size) {
+    size_t end = entries_up_to(index, start + MAX(size, 1) - 1);
+    for (size_t i = entries_up_to(index, start); i < end; i++)
+        if (index->entries[i].item) return true;
+    return address_index_find(index, start) != NULL;
+}
+
 bool address_index_add(address_index *index, allocation *item) {
+    if (address_index_overlaps(index, item->region.address, item->region.size)) return false;
     if (index->count == index->capacity) {
         size_t capacity = MAX(2 * index->capacity, 16);
         index_entry *entries = realloc(index->entries, capacity * sizeof *entries);

@@ -14,7 +14,9 @@ typedef struct {
     size_t count, holes, capacity;
 } address_index;
 
-/* Returns false when out of memory. */
+bool address_index_overlaps(const address_index *index, uint64_t start, uint64_t size);
+
+/* Returns false when out of memory, or if it overlaps another. */
 bool address_index_add(address_index *index, allocation *item);
 void address_index_remove(address_index *index, const allocation *item);
 

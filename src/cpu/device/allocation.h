@@ -10,8 +10,9 @@ typedef enum {
     ALLOCATION_BUFFER,
     ALLOCATION_VARIABLE,
     ALLOCATION_KERNEL_MALLOC,
-    ALLOCATION_PINNED, /* this and the next lie at their host address */
-    ALLOCATION_MANAGED
+    ALLOCATION_PINNED, /* this and the rest lie at their host address */
+    ALLOCATION_MANAGED,
+    ALLOCATION_REGISTERED /* a program's own memory, which it has pinned */
 } allocation_kind;
 
 typedef struct allocation {
@@ -34,6 +35,10 @@ typedef struct allocation {
     uint64_t pool;
     const void *freed_on;
 } allocation;
+
+static inline bool allocation_is_pinned(const allocation *self) {
+    return self->kind == ALLOCATION_PINNED || self->kind == ALLOCATION_REGISTERED;
+}
 
 /* An allocation that has storage but no address yet. A variable's is zeroed. Returns NULL where
  * the process's allocations together would pass the device's memory. */

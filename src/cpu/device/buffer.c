@@ -5,7 +5,7 @@
 #include "cpu/device/pool.h"
 #include "cpu/device/stream.h"
 
-enum { JUNK_BYTE = 0xCD, HOST_ALLOC_WRITE_COMBINED = 4, ATTACH_HOST = 2 };
+enum { JUNK_BYTE = 0xCD };
 
 #define KIND(name) (1U << ALLOCATION_##name)
 
@@ -42,13 +42,13 @@ CUresult cpu_cuMemAlloc(CUdeviceptr *address, size_t size) {
 }
 
 CUresult cpu_cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) {
-    bool is_valid = address && (flags == CU_MEM_ATTACH_GLOBAL || flags == ATTACH_HOST);
+    bool is_valid = address && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
     return allocate(ALLOCATION_MANAGED, size, is_valid, address);
 }
 
 CUresult cpu_cuMemHostAlloc(void **host, size_t size, unsigned flags) {
     unsigned known =
-        CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | HOST_ALLOC_WRITE_COMBINED;
+        CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
     CUdeviceptr address;
     CUresult result = allocate(ALLOCATION_PINNED, size, host && !(flags & ~known), &address);
     if (!result) *host = (void *)(uintptr_t)address;
@@ -74,16 +74,47 @@ static void unmap(CUcontext context, const allocation *buffer) {
         cpu_raise_fault(context, CUDA_ERROR_ILLEGAL_ADDRESS, "a buffer was freed while in use");
 }
 
-/* Never waits. Queued work that comes to the buffer later finds it gone, and faults. */
+typedef struct {
+    operation base;
+    const allocation *buffer; /* which the map holds until this runs */
+} queued_free;
+
+static void run_free(const operation *self, const executor *on) {
+    unmap(on->context, ((const queued_free *)self)->buffer);
+}
+
+/* Unmaps the buffer once `point` is reached, with the stream's thread if that is later. */
+static CUresult unmap_at(milestone point, CUstream stream, const allocation *buffer) {
+    if (scheduler_peek(point)) {
+        unmap(stream->owner->context, buffer);
+        return CUDA_SUCCESS;
+    }
+    queued_free *queued = malloc(sizeof *queued);
+    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
+    *queued = (queued_free){{.after = point, .is_marker = true, .run = run_free}, buffer};
+    return scheduler_submit(stream, &queued->base, NULL);
+}
+
+static void unmap_after_all_work(CUcontext context, const allocation *buffer) {
+    milestone point = scheduler_milestone(&context->streams.whole_context);
+    if (unmap_at(point, &context->streams.housekeeping, buffer) == CUDA_SUCCESS) return;
+    scheduler_wait(point);
+    unmap(context, buffer);
+}
+
+/* Unless the device is kind, queued work that comes to the buffer finds it gone, and faults. */
 static CUresult free_now(uint64_t address, unsigned kinds) {
     CUcontext context;
-    CUresult result = cpu_current_context(&context);
+    CUresult result = cpu_likely_context(&context);
     if (!result) result = capture_check_unsafe_call();
     if (result) return result;
     result = cpu_fault(context);
     allocation *buffer = claim(context, address, kinds);
     if (!buffer) return result ? result : CUDA_ERROR_INVALID_VALUE;
-    unmap(context, buffer);
+    if (cpu_personality.kind)
+        unmap_after_all_work(context, buffer);
+    else
+        unmap(context, buffer);
     cpu_pool_take_back(context, buffer, NULL);
     allocation_release(buffer);
     return result;
@@ -97,34 +128,14 @@ CUresult cpu_cuMemFreeHost(void *host) {
     return free_now((uintptr_t)host, KIND(PINNED));
 }
 
-typedef struct {
-    operation base;
-    const allocation *buffer; /* which the map holds until this runs */
-} queued_free;
-
-static void run_free(const operation *self, const executor *on) {
-    unmap(on->context, ((const queued_free *)self)->buffer);
-}
-
-static CUresult unmap_in_order(CUcontext context, CUstream stream, const allocation *buffer) {
-    if (scheduler_peek(scheduler_milestone(stream))) {
-        unmap(context, buffer);
-        return CUDA_SUCCESS;
-    }
-    queued_free *queued = malloc(sizeof *queued);
-    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
-    *queued = (queued_free){{.is_marker = true, .run = run_free}, buffer};
-    return scheduler_submit(stream, &queued->base, NULL);
-}
-
 CUresult cpu_cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
     CUcontext context;
-    CUresult result = cpu_current_stream(&context, &stream);
+    CUresult result = cpu_find_stream(&context, &stream);
     if (!result) result = capture_forbid(stream);
     if (result) return result;
     allocation *buffer = claim(context, address, KIND(BUFFER));
     if (!buffer) return CUDA_ERROR_INVALID_VALUE;
-    result = unmap_in_order(context, stream, buffer);
+    result = unmap_at(scheduler_milestone(stream), stream, buffer);
     if (result)
         atomic_store(&buffer->is_claimed, false);
     else
@@ -140,7 +151,7 @@ CUresult cpu_cuMemHostGetDevicePointer(CUdeviceptr *address, void *host, unsigne
     CUresult result = cpu_healthy_context(&context);
     if (result) return result;
     allocation *buffer = memory_map_hold(&context->memory, (uintptr_t)host);
-    bool is_valid = buffer && buffer->kind == ALLOCATION_PINNED && address && flags == 0;
+    bool is_valid = buffer && allocation_is_pinned(buffer) && address && flags == 0;
     allocation_release(buffer);
     if (is_valid) *address = (uintptr_t)host;
     return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;

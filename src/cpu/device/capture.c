@@ -275,7 +275,7 @@ static CUresult end_capture(CUstream stream, CUgraph *graph) {
 
 CUresult cpu_cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     CUcontext context;
-    CUresult result = cpu_current_stream(&context, &stream);
+    CUresult result = cpu_find_stream(&context, &stream);
     if (result) return result;
     CUgraph made = NULL;
     os_mutex_lock(&context->lock);
@@ -290,24 +290,33 @@ CUresult cpu_cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     return result;
 }
 
-static CUresult read_status(CUstream stream, CUstreamCaptureStatus *status) {
+static CUresult describe(CUstream stream, CUstreamCaptureStatus *status, uint64_t *number,
+                         CUgraph *graph) {
     CHAIN_EACH(const capture, other, context_of(stream)->captures) {
         if (follows_capture(stream, other)) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     }
-    if (stream->capturing)
-        *status = state_of(stream->capturing->owner) ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                                     : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (!stream->capturing) return CUDA_SUCCESS;
+    capture *self = stream->capturing->owner;
+    *status =
+        state_of(self) ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (number) *number = self->number;
+    if (graph) *graph = self->graph;
     return CUDA_SUCCESS;
 }
 
-CUresult cpu_cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+CUresult capture_describe(CUstream stream, CUstreamCaptureStatus *status, uint64_t *number,
+                          CUgraph *graph) {
     CUcontext context;
-    CUresult result = cpu_current_stream(&context, &stream);
+    CUresult result = cpu_find_stream(&context, &stream);
     if (result) return result;
     if (!status) return CUDA_ERROR_INVALID_VALUE;
     *status = CU_STREAM_CAPTURE_STATUS_NONE;
     if (!lock_captures(context)) return CUDA_SUCCESS;
-    result = read_status(stream, status);
+    result = describe(stream, status, number, graph);
     os_mutex_unlock(&context->lock);
     return result;
+}
+
+CUresult cpu_cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    return capture_describe(stream, status, NULL, NULL);
 }

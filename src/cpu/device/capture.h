@@ -24,6 +24,10 @@ CUresult capture_join(CUstream stream, capture_point point);
 CUresult capture_forbid(CUstream stream);
 CUresult capture_forbid_event(CUcontext context, capture_point point);
 
+/* For a stream's handle. The last two may be NULL, and are written only during a capture. */
+CUresult capture_describe(CUstream stream, CUstreamCaptureStatus *status, uint64_t *number,
+                          CUgraph *graph);
+
 /* For a stream that is being destroyed, and for a context that is. */
 void capture_leave(CUstream stream);
 void capture_drop_all(CUcontext context);
@@ -42,3 +46,6 @@ void capture_guard_end(capture_guard *guard);
 
 /* For calls that allocate, free or wait: fails if a capture bars this thread from them. */
 CUresult capture_check_unsafe_call(void);
+
+/* Swaps the calling thread's own mode, which can lift those bars. */
+CUresult capture_exchange_mode(CUstreamCaptureMode *mode);

@@ -5,6 +5,8 @@ static os_mutex lock = OS_MUTEX_INIT;
 static chain guards;
 static atomic_uint guard_count;
 
+static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
 void capture_guard_begin(capture_guard *guard, CUstreamCaptureMode mode) {
     guard->mode = mode;
     guard->thread = cpu_thread_number();
@@ -24,15 +26,24 @@ void capture_guard_end(capture_guard *guard) {
 }
 
 CUresult capture_check_unsafe_call(void) {
-    if (atomic_load(&guard_count) == 0) return CUDA_SUCCESS;
+    if (atomic_load(&guard_count) == 0 || thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        return CUDA_SUCCESS;
     CUresult result = CUDA_SUCCESS;
     os_mutex_lock(&lock);
     CHAIN_EACH(capture_guard, guard, guards) {
-        bool is_global = guard->mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+        bool is_global = guard->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == guard->mode;
         if (!is_global && guard->thread != cpu_thread_number()) continue;
         atomic_store(&guard->is_spoilt, true);
         result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     }
     os_mutex_unlock(&lock);
     return result;
+}
+
+CUresult capture_exchange_mode(CUstreamCaptureMode *mode) {
+    if (!mode || *mode > CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_ERROR_INVALID_VALUE;
+    CUstreamCaptureMode previous = thread_mode;
+    thread_mode = *mode;
+    *mode = previous;
+    return CUDA_SUCCESS;
 }

@@ -16,6 +16,7 @@ void cpu_raise_fault(CUcontext context, CUresult fault, const char *report) {
     os_mutex_lock(&context->lock);
     if (!cpu_fault(context)) {
         snprintf(context->fault_report, sizeof context->fault_report, "%s", report);
+        if (fault != CUDA_ERROR_CONTEXT_IS_DESTROYED) cpu_tell_user(report);
         atomic_store(&context->fault, fault);
         atomic_store(&context->stop, true);
         cpu_end_foreign_waits(context);
@@ -61,20 +62,27 @@ void cpu_set_time_limit(CUcontext context, uint64_t milliseconds) {
 
 /* ---- Lifetime ----------------------------------------------------------- */
 
+/* Only a kind device keeps this, and its contexts' storage is never freed. */
+static _Atomic(CUcontext) newest_context;
+
 CUresult cpu_context_open(CUcontext context) {
+    static _Atomic uint64_t contexts_opened;
     uint32_t worker_count;
     CUresult result = cpu_worker_count(&worker_count);
     if (result) return result;
+    context->number = atomic_fetch_add(&contexts_opened, 1) + 1;
     context->fork_generation = os_fork_generation();
     os_mutex_init(&context->lock);
     memory_map_init(&context->memory);
     scheduler_init(&context->streams, context, cpu_personality.unkind);
     worker_pool_init(&context->workers, worker_count, raise_kernel_fault, context);
     atomic_store(&context->active, true);
+    if (cpu_personality.kind) atomic_store(&newest_context, context);
     return CUDA_SUCCESS;
 }
 
 void cpu_context_close(CUcontext context) {
+    if (cpu_personality.kind) scheduler_wait(scheduler_milestone(&context->streams.whole_context));
     atomic_store(&context->active, false);
     cpu_context_cancel(context);
     capture_drop_all(context);
@@ -151,6 +159,11 @@ CUresult cpu_context_check(CUcontext context) {
 
 CUresult cpu_current_context(CUcontext *out) {
     *out = top_of_stack();
+    return cpu_context_check(*out);
+}
+
+CUresult cpu_likely_context(CUcontext *out) {
+    *out = stack.depth ? top_of_stack() : atomic_load(&newest_context);
     return cpu_context_check(*out);
 }
 

@@ -8,6 +8,9 @@
 
 struct CUctx_st {
     atomic_bool active; /* false for a primary context that nobody retains */
+    uint64_t number;    /* which no other context has had */
+    CUdevice device;
+    atomic_uint flags;
     uint32_t fork_generation;
     _Atomic uint64_t time_limit_ms;
 
@@ -22,6 +25,8 @@ struct CUctx_st {
     char fault_report[sizeof(cudrv_error)];
     chain modules, events, captures, graphs, executables, pools;
     chain per_thread_streams, foreign_waits;
+    CUmemoryPool default_pool;
+    uint64_t pools_made;
 
     memory_map memory;
     scheduler streams;
@@ -39,6 +44,10 @@ CUresult cpu_context_check(CUcontext context);
  * but those that wait or release, which do their work first. */
 CUresult cpu_current_context(CUcontext *out);
 CUresult cpu_healthy_context(CUcontext *out);
+
+/* As cpu_current_context, for calls that release an object or ask about one. In practice NVIDIA's
+ * driver needs no context for those, so without one a kind device takes the newest. */
+CUresult cpu_likely_context(CUcontext *out);
 
 static inline CUresult cpu_fault(CUcontext context) {
     return atomic_load(&context->fault);

@@ -29,6 +29,11 @@ CUresult cpu_cuMemcpyDtoHAsync(void *target, CUdeviceptr source, size_t size, CU
                       side(CU_MEMORYTYPE_DEVICE, source), size, stream);
 }
 
+CUresult cpu_copy_on_device(CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream) {
+    return copy_bytes(side(CU_MEMORYTYPE_DEVICE, target), side(CU_MEMORYTYPE_DEVICE, source), size,
+                      stream);
+}
+
 CUresult cpu_cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream) {
     return copy_bytes(side(CU_MEMORYTYPE_UNIFIED, target), side(CU_MEMORYTYPE_UNIFIED, source),
                       size, stream);

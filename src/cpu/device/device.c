@@ -6,6 +6,7 @@
 #include "driver/result.h"
 #include "ptx/module.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 device_personality cpu_personality = {.name = "CPU",
@@ -85,6 +86,10 @@ CUresult cpu_cuInit(unsigned flags) {
     return CUDA_SUCCESS;
 }
 
+void cpu_tell_user(const char *words) {
+    if (cpu_personality.kind && *words) fprintf(stderr, "cudrv: %s\n", words);
+}
+
 CUresult cpu_check_initialized(void) {
     return atomic_load(&initialized) ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
@@ -119,25 +124,25 @@ CUresult cpu_check_device(CUdevice device) {
     return exists ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
-static CUresult check_query(CUdevice device, const void *out) {
+CUresult cpu_check_query(CUdevice device, const void *out) {
     CUresult result = cpu_check_device(device);
     return !result && !out ? CUDA_ERROR_INVALID_VALUE : result;
 }
 
 CUresult cpu_cuDeviceGetCount(int *count) {
-    CUresult result = check_query(0, count);
+    CUresult result = cpu_check_query(0, count);
     if (!result) *count = cpu_personality.device_count;
     return result;
 }
 
 CUresult cpu_cuDeviceGet(CUdevice *device, int ordinal) {
-    CUresult result = check_query(ordinal, device);
+    CUresult result = cpu_check_query(ordinal, device);
     if (!result) *device = ordinal;
     return result;
 }
 
 CUresult cpu_cuDeviceGetName(char *name, int capacity, CUdevice device) {
-    CUresult result = check_query(device, name);
+    CUresult result = cpu_check_query(device, name);
     if (result) return result;
     if (capacity <= 0) return CUDA_ERROR_INVALID_VALUE;
     text_buffer text = text_over(name, (size_t)capacity);
@@ -148,7 +153,7 @@ CUresult cpu_cuDeviceGetName(char *name, int capacity, CUdevice device) {
 }
 
 CUresult cpu_cuDeviceTotalMem(size_t *bytes, CUdevice device) {
-    CUresult result = check_query(device, bytes);
+    CUresult result = cpu_check_query(device, bytes);
     if (!result) *bytes = (size_t)cpu_total_memory();
     return result;
 }
@@ -179,7 +184,7 @@ static int fixed_attribute(CUdevice_attribute attribute) {
 }
 
 CUresult cpu_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    CUresult result = check_query(device, value);
+    CUresult result = cpu_check_query(device, value);
     if (result) return result;
     if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
         return cpu_worker_count((uint32_t *)value);

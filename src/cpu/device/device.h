@@ -21,6 +21,9 @@ typedef struct {
     int device_count;
     uint64_t memory_limit; /* applies where the machine has more */
     bool unkind;           /* takes every liberty that the driver may; see docs/stand-in.md */
+    /* Serves programs that were only ever tried on a GPU: a free or a context's end comes after the
+     * queued work, as it does there in practice, and problems are explained on stderr. */
+    bool kind;
 } device_personality;
 
 /* The stand-in changes its own copy of this, before anything reads it. */
@@ -30,6 +33,11 @@ extern device_personality cpu_personality;
 CUresult cpu_check_initialized(void);
 /* That, and whether the device exists. */
 CUresult cpu_check_device(CUdevice device);
+/* That, and whether there is somewhere to put the answer. */
+CUresult cpu_check_query(CUdevice device, const void *out);
+
+/* A line on stderr if the device is kind, since the Driver API has no place for words. */
+void cpu_tell_user(const char *words);
 
 uint64_t cpu_total_memory(void);
 

@@ -59,7 +59,7 @@ void cpu_event_free(CUevent event) {
 
 CUresult cpu_cuEventDestroy(CUevent event) {
     CUcontext context;
-    CUresult result = cpu_current_context(&context);
+    CUresult result = cpu_likely_context(&context);
     if (result) return result;
     if (!event || event->context != context) return CUDA_ERROR_INVALID_HANDLE;
     cpu_context_disown(context, &context->events, &event->link);

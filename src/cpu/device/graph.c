@@ -38,9 +38,10 @@ void cpu_graph_release(CUgraph graph) {
     free(graph);
 }
 
-/* A graph says which context it belongs to, so none need be current. */
+/* The handle is looked at last, as programs tend to destroy a graph after its context. */
 static CUresult check_graph(CUgraph graph) {
-    CUresult result = cpu_check_initialized();
+    CUcontext context;
+    CUresult result = cpu_likely_context(&context);
     if (result) return result;
     return graph ? cpu_context_check(graph->context) : CUDA_ERROR_INVALID_VALUE;
 }
@@ -74,10 +75,11 @@ void cpu_executable_free(CUgraphExec executable) {
 }
 
 CUresult cpu_cuGraphExecDestroy(CUgraphExec executable) {
-    if (!executable) return check_graph(NULL);
-    CUresult result = check_graph(executable->graph);
+    CUcontext context;
+    CUresult result = cpu_likely_context(&context);
     if (result) return result;
-    CUcontext context = executable->graph->context;
+    if (!executable) return CUDA_ERROR_INVALID_VALUE;
+    context = executable->graph->context;
     cpu_context_disown(context, &context->executables, &executable->link);
     cpu_executable_free(executable);
     return CUDA_SUCCESS;

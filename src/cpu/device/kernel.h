@@ -33,6 +33,16 @@ host_binding cpu_host_binding(CUfunction kernel);
 /* How many blocks of a cooperative launch each multiprocessor can have. */
 uint32_t cpu_resident_blocks(CUfunction kernel, host_binding bound);
 
+typedef struct {
+    uint32_t grid[3], block[3];
+    uint32_t shared_bytes;
+    void *const *params;
+    bool is_cooperative;
+} launch_request;
+
+/* For a kernel that has passed cpu_kernel_check. */
+CUresult cpu_launch(CUfunction kernel, const launch_request *request, CUstream stream);
+
 /* Finds or compiles the program for a block shape. The caller releases it. */
 CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_program **out);
 void cpu_program_release(shaped_program *program);

@@ -5,21 +5,24 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-enum { UNITS = KERNEL_HEAP_BYTES / KERNEL_HEAP_ALIGNMENT, NOWHERE = UNITS };
+#define NOWHERE UINT32_MAX
 
 struct kernel_heap {
-    uint64_t taken[UNITS / 64]; /* a bit for each unit */
-    uint32_t resume_at;         /* where the last search ended */
-    uint32_t longest_gap;       /* an upper bound, so that a full heap refuses at once */
+    uint32_t units;
+    uint32_t resume_at;   /* where the last search ended */
+    uint32_t longest_gap; /* an upper bound, so that a full heap refuses at once */
     uint8_t *start;
-    uint8_t storage[KERNEL_HEAP_BYTES + KERNEL_HEAP_ALIGNMENT];
+    uint64_t taken[]; /* a bit for each unit; then the storage */
 };
 
-kernel_heap *kernel_heap_create(void) {
-    kernel_heap *heap = calloc(1, sizeof *heap);
+kernel_heap *kernel_heap_create(size_t size) {
+    uint32_t units = (uint32_t)(size / KERNEL_HEAP_ALIGNMENT), words = units / 64 + 1;
+    kernel_heap *heap =
+        calloc(1, sizeof *heap + words * sizeof(uint64_t) + size + KERNEL_HEAP_ALIGNMENT);
     if (!heap) return NULL;
-    heap->start = heap->storage + -(uintptr_t)heap->storage % KERNEL_HEAP_ALIGNMENT;
-    heap->longest_gap = UNITS;
+    uint8_t *storage = (uint8_t *)(heap->taken + words);
+    heap->start = storage + -(uintptr_t)storage % KERNEL_HEAP_ALIGNMENT;
+    heap->units = heap->longest_gap = units;
     return heap;
 }
 
@@ -43,8 +46,8 @@ static uint32_t next_unit(const kernel_heap *heap, bool taken, uint32_t unit, ui
 
 static uint32_t find_gap(const kernel_heap *heap, uint32_t from, uint32_t count) {
     for (;;) {
-        uint32_t first = next_unit(heap, false, from, UNITS);
-        if (count > UNITS - first) return NOWHERE;
+        uint32_t first = next_unit(heap, false, from, heap->units);
+        if (count > heap->units - first) return NOWHERE;
         from = next_unit(heap, true, first, first + count);
         if (from == first + count) return first;
     }
@@ -56,7 +59,7 @@ static void flip_units(kernel_heap *heap, uint32_t first, uint32_t count) {
 }
 
 uint8_t *kernel_heap_take(kernel_heap *heap, uint64_t size) {
-    if (size > KERNEL_HEAP_BYTES) return NULL;
+    if (size > KERNEL_HEAP_MOST_BYTES) return NULL;
     uint32_t count = units_for(size);
     if (count > heap->longest_gap) return NULL;
     uint32_t first = find_gap(heap, heap->resume_at, count);
@@ -72,5 +75,5 @@ uint8_t *kernel_heap_take(kernel_heap *heap, uint64_t size) {
 
 void kernel_heap_give_back(kernel_heap *heap, const uint8_t *storage, uint64_t size) {
     flip_units(heap, (uint32_t)(storage - heap->start) / KERNEL_HEAP_ALIGNMENT, units_for(size));
-    heap->longest_gap = UNITS;
+    heap->longest_gap = heap->units;
 }

@@ -2,13 +2,15 @@
  * a long kernel can reuse what it frees, and a stale pointer still cannot reach the host's. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
-enum { KERNEL_HEAP_BYTES = 8 << 20, KERNEL_HEAP_ALIGNMENT = 16 };
+enum { KERNEL_HEAP_BYTES = 8 << 20 /* by default */, KERNEL_HEAP_ALIGNMENT = 16 };
+#define KERNEL_HEAP_MOST_BYTES ((uint64_t)1 << 34)
 
 typedef struct kernel_heap kernel_heap;
 
-kernel_heap *kernel_heap_create(void);
+kernel_heap *kernel_heap_create(size_t size);
 void kernel_heap_destroy(kernel_heap *heap);
 
 /* NULL when no gap is large enough. */

@@ -7,13 +7,6 @@
 enum { GRID_WORKSPACE_BYTES = 8 };
 
 typedef struct {
-    uint32_t grid[3], block[3];
-    uint32_t shared_bytes;
-    void *const *params;
-    bool is_cooperative;
-} launch_request;
-
-typedef struct {
     operation base;
     CUmodule module;
     shaped_program *program; /* NULL for a host kernel */
@@ -149,7 +142,7 @@ static queued_launch *create_launch(CUfunction kernel, host_binding bound,
     return queued;
 }
 
-static CUresult launch(CUfunction kernel, const launch_request *request, CUstream stream) {
+CUresult cpu_launch(CUfunction kernel, const launch_request *request, CUstream stream) {
     CUresult result = cpu_resolve_stream(kernel->module->context, &stream);
     host_binding bound = cpu_host_binding(kernel);
     if (!result) result = check_request(kernel, bound, request);
@@ -173,7 +166,7 @@ CUresult cpu_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_
     if (extra) return params ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_NOT_SUPPORTED;
     launch_request request = {
         {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params, false};
-    return launch(function, &request, stream);
+    return cpu_launch(function, &request, stream);
 }
 
 CUresult cpu_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -183,5 +176,5 @@ CUresult cpu_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, uns
     CUresult result = cpu_kernel_check(function);
     launch_request request = {
         {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params, true};
-    return result ? result : launch(function, &request, stream);
+    return result ? result : cpu_launch(function, &request, stream);
 }

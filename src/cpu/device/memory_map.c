@@ -5,6 +5,7 @@
 
 void memory_map_init(memory_map *memory) {
     os_mutex_init(&memory->lock);
+    memory->heap_size = KERNEL_HEAP_BYTES;
 }
 
 void memory_map_destroy(memory_map *memory) {
@@ -28,6 +29,28 @@ allocation *memory_map_hold(memory_map *memory, uint64_t address) {
     if (item) allocation_hold(item);
     os_mutex_unlock(&memory->lock);
     return item;
+}
+
+bool memory_map_overlaps(memory_map *memory, uint64_t start, uint64_t size) {
+    os_mutex_lock(&memory->lock);
+    bool overlaps = address_index_overlaps(&memory->live, start, size);
+    os_mutex_unlock(&memory->lock);
+    return overlaps;
+}
+
+size_t memory_map_heap_size(memory_map *memory) {
+    os_mutex_lock(&memory->lock);
+    size_t size = memory->heap_size;
+    os_mutex_unlock(&memory->lock);
+    return size;
+}
+
+bool memory_map_size_heap(memory_map *memory, size_t size) {
+    os_mutex_lock(&memory->lock);
+    bool is_in_time = !memory->heap;
+    if (is_in_time) memory->heap_size = size;
+    os_mutex_unlock(&memory->lock);
+    return is_in_time;
 }
 
 /* ---- Who is using an allocation; the lock is held ----------------------- */
@@ -110,7 +133,7 @@ static void describe(void *self, uint64_t address, text_buffer *out) {
 
 static uint64_t place_in_heap(memory_map *memory, allocation *item, uint64_t size,
                               uint64_t alignment) {
-    if (!memory->heap) memory->heap = kernel_heap_create();
+    if (!memory->heap) memory->heap = kernel_heap_create(memory->heap_size);
     uint8_t *storage = memory->heap ? kernel_heap_take(memory->heap, size) : NULL;
     if (!storage) return 0;
     /* Keeps the two aligned alike, unless the kernel asks for more than the heap gives. */

@@ -16,7 +16,8 @@ typedef struct {
     os_mutex lock;
     address_index live;
     kernel_heap *heap; /* made at the first malloc */
-    chain users;       /* oldest first */
+    size_t heap_size;
+    chain users; /* oldest first */
     uint64_t newest_user;
     chain lingering; /* freed allocations that a user may still be touching */
     freed_range freed[REMEMBERED_FREES];
@@ -38,6 +39,12 @@ free_outcome memory_map_free(memory_map *memory, uint64_t address, allocation_ki
 
 /* The allocation that the address lies in, which the caller releases; or NULL. */
 allocation *memory_map_hold(memory_map *memory, uint64_t address);
+
+bool memory_map_overlaps(memory_map *memory, uint64_t start, uint64_t size);
+
+/* The size of the kernels' heap, which can be set until one of them has called malloc. */
+size_t memory_map_heap_size(memory_map *memory);
+bool memory_map_size_heap(memory_map *memory, size_t size);
 
 /* See device_memory. */
 void memory_map_describe(memory_map *memory, uint64_t address, text_buffer *out);

@@ -50,7 +50,8 @@ static void add_landmark(text_buffer *out, const landmark *mark) {
     static const char *const names[] = {[ALLOCATION_BUFFER] = "buffer",
                                         [ALLOCATION_KERNEL_MALLOC] = "malloc block",
                                         [ALLOCATION_PINNED] = "pinned buffer",
-                                        [ALLOCATION_MANAGED] = "managed buffer"};
+                                        [ALLOCATION_MANAGED] = "managed buffer",
+                                        [ALLOCATION_REGISTERED] = "registered host range"};
     if (mark->kind != ALLOCATION_VARIABLE)
         text_add(out, "a %s%s", mark->live ? "" : "freed ", names[mark->kind]);
     else if (mark->live)

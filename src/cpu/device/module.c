@@ -25,8 +25,8 @@ static void **find_option(unsigned count, const CUjit_option *options, void **va
 }
 
 /* A size is cast into its slot, not pointed to, and comes back as the bytes used. */
-static void write_log(void **buffer, void **size, const char *message, const ptx_module *listed) {
-    if (!buffer || !size || !*buffer || (unsigned)(uintptr_t)*size == 0) return;
+static bool write_log(void **buffer, void **size, const char *message, const ptx_module *listed) {
+    if (!buffer || !size || !*buffer || (unsigned)(uintptr_t)*size == 0) return false;
     text_buffer log = text_over(*buffer, (unsigned)(uintptr_t)*size);
     text_add(&log, "%s", message);
     for (uint32_t i = 0; listed && i < listed->functions.count; i++) {
@@ -36,18 +36,20 @@ static void write_log(void **buffer, void **size, const char *message, const ptx
                      kernel->instruction_count, ptx_param_offsets(kernel, NULL));
     }
     *size = (void *)(uintptr_t)log.length;
+    return true;
 }
 
 void cpu_write_jit_logs(unsigned count, const CUjit_option *options, void **values,
                         const char *message, const ptx_module *loaded) {
-    if (!options || !values) return;
+    if (!options || !values) count = 0;
     void **verbose = find_option(count, options, values, CU_JIT_LOG_VERBOSE);
     write_log(find_option(count, options, values, CU_JIT_INFO_LOG_BUFFER),
               find_option(count, options, values, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES), "",
               verbose && (unsigned)(uintptr_t)*verbose ? loaded : NULL);
-    write_log(find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER),
-              find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES), message,
-              NULL);
+    if (!write_log(find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER),
+                   find_option(count, options, values, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES), message,
+                   NULL))
+        cpu_tell_user(message);
 }
 
 /* ---- Lifetime ----------------------------------------------------------- */
@@ -139,7 +141,7 @@ void cpu_module_end_use(CUmodule module) {
 
 CUresult cpu_cuModuleUnload(CUmodule module) {
     CUcontext context;
-    CUresult result = cpu_current_context(&context);
+    CUresult result = cpu_likely_context(&context);
     if (!result) result = capture_check_unsafe_call();
     if (result) return result;
     if (!module || module->context != context) return CUDA_ERROR_INVALID_HANDLE;

@@ -36,7 +36,7 @@ void cpu_remove_variables(CUmodule module);
 /* The result for a failure of the parser or the compiler. */
 CUresult cpu_result_for(cudrv_status status);
 
-/* Writes `message` to the error log among a load's options. A verbose info log lists the
- * kernels of `loaded`, which may be NULL. */
+/* Writes `message` to the error log among a load's options, or without one tells the user. A
+ * verbose info log lists the kernels of `loaded`, which may be NULL. */
 void cpu_write_jit_logs(unsigned count, const CUjit_option *options, void **values,
                         const char *message, const ptx_module *loaded);

@@ -82,6 +82,7 @@ void cpu_settle_pools(CUcontext context) {
 allocation *cpu_allocate(CUcontext context, allocation_kind kind, uint64_t size) {
     allocation *item = allocation_create(kind, size);
     if (item) return item;
+    scheduler_wait(scheduler_milestone(&context->streams.housekeeping));
     shed_unused(context, false);
     return allocation_create(kind, size);
 }
@@ -99,6 +100,32 @@ void cpu_pool_take_back(CUcontext context, const allocation *buffer, CUstream st
         pool->spare_bytes += block->region.size;
     }
     os_mutex_unlock(&context->lock);
+}
+
+/* ---- Handles ------------------------------------------------------------ */
+
+/* With the lock held. NULL when out of memory. */
+static CUmemoryPool add_pool(CUcontext context, uint64_t max_bytes) {
+    CUmemoryPool pool = calloc(1, sizeof *pool);
+    if (!pool) return NULL;
+    pool->context = context;
+    pool->number = ++context->pools_made;
+    pool->max_bytes = max_bytes ? max_bytes : UINT64_MAX;
+    chain_append(&context->pools, &pool->link);
+    return pool;
+}
+
+static CUresult resolve_pool(CUmemoryPool *pool) {
+    CUcontext context;
+    CUresult result = cpu_likely_context(&context);
+    if (result) return result;
+    if (*pool != CPU_DEFAULT_POOL)
+        return *pool && (*pool)->context == context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    os_mutex_lock(&context->lock);
+    if (!context->default_pool) context->default_pool = add_pool(context, 0);
+    *pool = context->default_pool;
+    os_mutex_unlock(&context->lock);
+    return *pool ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 /* ---- Allocating --------------------------------------------------------- */
@@ -163,8 +190,9 @@ CUresult cpu_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemory
     CUcontext context;
     CUresult result = cpu_healthy_stream(&context, &stream);
     if (!result) result = capture_forbid(stream);
+    if (!result) result = resolve_pool(&pool);
     if (result) return result;
-    if (!address || !pool || pool->context != context) return CUDA_ERROR_INVALID_VALUE;
+    if (!address) return CUDA_ERROR_INVALID_VALUE;
     *address = 0;
     if (size == 0) return CUDA_SUCCESS;
     allocation *buffer = allocation_create_bare(ALLOCATION_BUFFER);
@@ -183,7 +211,7 @@ CUresult cpu_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemory
 /* ---- The pools themselves ----------------------------------------------- */
 
 CUresult cpu_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
-    static _Atomic uint64_t pools_made;
+
     CUcontext context;
     CUresult result = cpu_healthy_context(&context);
     if (result) return result;
@@ -192,34 +220,48 @@ CUresult cpu_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *propertie
         cpu_check_device(properties->location.id))
         return CUDA_ERROR_INVALID_VALUE;
     if (properties->handleTypes != 0) return CUDA_ERROR_NOT_SUPPORTED;
-    CUmemoryPool made = calloc(1, sizeof *made);
-    if (!made) return CUDA_ERROR_OUT_OF_MEMORY;
-    made->context = context;
-    made->number = atomic_fetch_add(&pools_made, 1);
-    made->max_bytes = properties->maxSize ? properties->maxSize : UINT64_MAX;
-    cpu_context_adopt(context, &context->pools, &made->link);
-    *pool = made;
-    return CUDA_SUCCESS;
+    os_mutex_lock(&context->lock);
+    *pool = add_pool(context, properties->maxSize);
+    os_mutex_unlock(&context->lock);
+    return *pool ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static CUresult check_pool(CUmemoryPool pool) {
-    CUresult result = cpu_check_initialized();
-    if (result) return result;
-    return pool ? cpu_context_check(pool->context) : CUDA_ERROR_INVALID_VALUE;
+CUresult cpu_default_pool(CUmemoryPool *pool, CUdevice device) {
+    CUresult result = cpu_check_query(device, (const void *)pool);
+    if (!result) *pool = CPU_DEFAULT_POOL;
+    return result;
 }
 
 CUresult cpu_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
-    CUresult result = check_pool(pool);
+    CUresult result = resolve_pool(&pool);
     if (result) return result;
-    if (!value || attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) return CUDA_ERROR_INVALID_VALUE;
+    if (!value || attribute == 0 || attribute > CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        return CUDA_ERROR_INVALID_VALUE;
+    /* Those before it allow or forbid kinds of reuse, which no program can tell apart here. */
+    if (attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) return CUDA_SUCCESS;
     os_mutex_lock(&pool->context->lock);
     memcpy(&pool->release_threshold, value, sizeof pool->release_threshold);
     os_mutex_unlock(&pool->context->lock);
     return CUDA_SUCCESS;
 }
 
+CUresult cpu_pool_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
+    CUresult result = value ? resolve_pool(&pool) : CUDA_ERROR_INVALID_VALUE;
+    if (result) return result;
+    uint64_t *bytes = value;
+    os_mutex_lock(&pool->context->lock);
+    switch (attribute) {
+    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: *bytes = pool->release_threshold; break;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT: *bytes = pool->lent_bytes + pool->spare_bytes; break;
+    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT: *bytes = pool->lent_bytes; break;
+    default: result = CUDA_ERROR_NOT_SUPPORTED;
+    }
+    os_mutex_unlock(&pool->context->lock);
+    return result;
+}
+
 CUresult cpu_cuMemPoolTrimTo(CUmemoryPool pool, size_t kept_bytes) {
-    CUresult result = check_pool(pool);
+    CUresult result = resolve_pool(&pool);
     if (result) return result;
     chain blocks = {0};
     os_mutex_lock(&pool->context->lock);
@@ -235,7 +277,7 @@ void cpu_pool_free(CUmemoryPool pool) {
 }
 
 CUresult cpu_cuMemPoolDestroy(CUmemoryPool pool) {
-    CUresult result = check_pool(pool);
+    CUresult result = pool == CPU_DEFAULT_POOL ? CUDA_ERROR_INVALID_VALUE : resolve_pool(&pool);
     if (result) return result;
     cpu_context_disown(pool->context, &pool->context->pools, &pool->link);
     cpu_pool_free(pool);

@@ -7,6 +7,12 @@
 
 #include "cpu/device/context.h"
 
+/* The handle of a device's default pool. It stands for one in each context, made at first use. */
+#define CPU_DEFAULT_POOL ((CUmemoryPool)1)
+
+CUresult cpu_default_pool(CUmemoryPool *pool, CUdevice device);
+CUresult cpu_pool_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value);
+
 /* Hands back the block of a buffer that is being freed, if it has one. `stream` is NULL for
  * a free that is not in any stream's order. */
 void cpu_pool_take_back(CUcontext context, const allocation *buffer, CUstream stream);
@@ -14,7 +20,7 @@ void cpu_pool_take_back(CUcontext context, const allocation *buffer, CUstream st
 /* At a wait: gives up the unused blocks beyond each pool's release threshold. */
 void cpu_settle_pools(CUcontext context);
 
-/* As allocation_create, but empties the context's pools before it gives up. */
+/* As allocation_create, but takes back what the context has freed before it gives up. */
 allocation *cpu_allocate(CUcontext context, allocation_kind kind, uint64_t size);
 
 /* For a pool that is no longer among its context's. */

@@ -1,23 +1,30 @@
 /* Each device's one shared context. Its handle never changes, so that a thread which still has
  * it current after the last release gets an error, as it does from the driver. */
+#include "cpu/device/primary_context.h"
+
 #include "cpu/device/context.h"
 
 static os_mutex lock = OS_MUTEX_INIT;
 static struct {
     struct CUctx_st context;
     uint32_t retains;
+    unsigned flags;
     CUresult fault; /* outlives a reset: on a GPU, only a new process recovers */
 } primaries[CPU_MAX_DEVICES];
 
 static CUresult activate(CUdevice device) {
     CUcontext context = &primaries[device].context;
+    if (atomic_load(&context->active)) return CUDA_SUCCESS;
     memset(context, 0, sizeof *context);
+    context->device = device;
+    atomic_store(&context->flags, primaries[device].flags);
     CUresult result = cpu_context_open(context);
     if (!result && primaries[device].fault) cpu_raise_fault(context, primaries[device].fault, "");
     return result;
 }
 
 static void reset(CUdevice device) {
+    if (!atomic_load(&primaries[device].context.active)) return;
     primaries[device].fault = cpu_fault(&primaries[device].context);
     cpu_context_close(&primaries[device].context);
 }
@@ -27,7 +34,7 @@ CUresult cpu_cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     if (result) return result;
     if (!context) return CUDA_ERROR_INVALID_VALUE;
     os_mutex_lock(&lock);
-    if (primaries[device].retains == 0) result = activate(device);
+    result = activate(device);
     if (!result) {
         primaries[device].retains++;
         *context = &primaries[device].context;
@@ -46,4 +53,37 @@ CUresult cpu_cuDevicePrimaryCtxRelease(CUdevice device) {
         reset(device);
     os_mutex_unlock(&lock);
     return result;
+}
+
+bool cpu_is_primary(CUcontext context) {
+    return context == &primaries[context->device].context;
+}
+
+CUresult cpu_primary_state(CUdevice device, unsigned *flags, int *active) {
+    CUresult result = cpu_check_query(device, flags ? active : NULL);
+    if (result) return result;
+    os_mutex_lock(&lock);
+    *flags = primaries[device].flags;
+    *active = atomic_load(&primaries[device].context.active);
+    os_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_primary_set_flags(CUdevice device, unsigned flags) {
+    CUresult result = cpu_check_device(device);
+    if (result) return result;
+    os_mutex_lock(&lock);
+    primaries[device].flags = flags;
+    atomic_store(&primaries[device].context.flags, flags);
+    os_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+CUresult cpu_primary_reset(CUdevice device) {
+    CUresult result = cpu_check_device(device);
+    if (result) return result;
+    os_mutex_lock(&lock);
+    reset(device);
+    os_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
 }

@@ -295,12 +295,13 @@ void scheduler_init(scheduler *self, CUcontext context, bool lazy) {
     self->lazy = lazy;
     add_stream(self, &self->legacy, STREAM_LEGACY);
     add_stream(self, &self->whole_context, STREAM_WHOLE_CONTEXT);
+    add_stream(self, &self->housekeeping, STREAM_NON_BLOCKING);
 }
 
 static void free_streams(chain *streams) {
     CUstream stream;
     while ((stream = chain_take(streams)))
-        if (stream->kind < STREAM_LEGACY) free(stream);
+        if (stream->kind < STREAM_LEGACY && stream != &stream->owner->housekeeping) free(stream);
 }
 
 void scheduler_destroy(scheduler *self) {

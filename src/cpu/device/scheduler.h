@@ -47,6 +47,7 @@ struct scheduler {
     os_mutex lock;
     uint64_t next_serial;
     struct CUstream_st legacy, whole_context;
+    struct CUstream_st housekeeping;          /* for work of the device's own */
     chain busy, idle, retired[STREAM_LEGACY]; /* each stream is in one of these */
 
     uint32_t thread_count, spare_count;

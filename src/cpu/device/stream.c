@@ -4,9 +4,6 @@
 #include "cpu/device/capture.h"
 #include "cpu/device/pool.h"
 
-/* cuda.h's CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. */
-enum { LEGACY_HANDLE = 1, PER_THREAD_HANDLE = 2 };
-
 typedef struct {
     chain_link link;
     uint64_t thread;
@@ -43,8 +40,9 @@ CUresult cpu_resolve_stream(CUcontext context, CUstream *stream) {
     return usable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-CUresult cpu_current_stream(CUcontext *context, CUstream *stream) {
-    CUresult result = cpu_current_context(context);
+CUresult cpu_find_stream(CUcontext *context, CUstream *stream) {
+    CUresult result = (uintptr_t)*stream > PER_THREAD_HANDLE ? cpu_likely_context(context)
+                                                             : cpu_current_context(context);
     return result ? result : cpu_resolve_stream(*context, stream);
 }
 
@@ -98,7 +96,7 @@ CUresult cpu_cuStreamCreate(CUstream *stream, unsigned flags) {
 
 CUresult cpu_cuStreamGetPriority(CUstream stream, int *priority) {
     CUcontext context;
-    CUresult result = cpu_current_stream(&context, &stream);
+    CUresult result = cpu_find_stream(&context, &stream);
     if (result) return result;
     if (!priority) return CUDA_ERROR_INVALID_VALUE;
     *priority = stream->priority;
@@ -114,7 +112,10 @@ CUresult cpu_cuStreamGetCtx(CUstream stream, CUcontext *context) {
 }
 
 static CUresult find_work_so_far(CUstream stream, CUcontext *context, milestone *point) {
-    CUresult result = cpu_current_stream(context, &stream);
+    /* A program with several contexts may wait for a stream of one that is not current. */
+    bool names_context = cpu_personality.kind && (uintptr_t)stream > PER_THREAD_HANDLE;
+    CUresult result =
+        names_context ? cpu_cuStreamGetCtx(stream, context) : cpu_find_stream(context, &stream);
     if (!result) result = capture_forbid(stream);
     if (!result) result = capture_check_unsafe_call();
     if (!result) *point = scheduler_milestone(stream);
@@ -138,7 +139,7 @@ CUresult cpu_cuStreamSynchronize(CUstream stream) {
 CUresult cpu_cuStreamDestroy(CUstream stream) {
     CUcontext context;
     bool is_special = (uintptr_t)stream <= PER_THREAD_HANDLE;
-    CUresult result = cpu_current_stream(&context, &stream);
+    CUresult result = cpu_find_stream(&context, &stream);
     if (result) return result;
     if (is_special) return CUDA_ERROR_INVALID_HANDLE;
     capture_leave(stream);

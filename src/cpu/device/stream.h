@@ -3,13 +3,16 @@
 
 #include "cpu/device/context.h"
 
+/* cuda.h's CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. */
+enum { LEGACY_HANDLE = 1, PER_THREAD_HANDLE = 2 };
+
 enum { LEAST_URGENT_PRIORITY = 0, MOST_URGENT_PRIORITY = -5 };
 
 /* Checks a stream's handle against the context, and turns a special one into its stream. */
 CUresult cpu_resolve_stream(CUcontext context, CUstream *stream);
 
-/* That, after cpu_current_context and after cpu_healthy_context. */
-CUresult cpu_current_stream(CUcontext *context, CUstream *stream);
+/* That, after cpu_likely_context and after cpu_healthy_context. */
+CUresult cpu_find_stream(CUcontext *context, CUstream *stream);
 CUresult cpu_healthy_stream(CUcontext *context, CUstream *stream);
 
 /* Queues or captures an operation, and takes it over whatever the result. */

@@ -21,6 +21,8 @@ typedef struct {
  * capturing, a source in pageable memory has been read by the time that this returns. */
 CUresult cpu_transfer(const transfer *request, CUstream stream);
 
+CUresult cpu_copy_on_device(CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream);
+
 /* Sets `width` elements of 1, 2 or 4 bytes in each of `height` rows. */
 CUresult cpu_fill(CUdeviceptr target, size_t pitch, unsigned value, uint32_t value_size,
                   size_t width, size_t height, CUstream stream);

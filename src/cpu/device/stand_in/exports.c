@@ -1,18 +1,20 @@
 /* The stand-in's exported functions. Each asks the settings whether to fail, and otherwise
  * goes on to the CPU device. */
-#include "base/os.h"
-#include "cpu/device/device.h"
+#include "base/numbers.h"
+#include "cpu/device/capture.h"
+#include "cpu/device/pool.h"
+#include "cpu/device/primary_context.h"
 #include "cpu/device/provider.h"
+#include "cpu/device/stand_in/calls.h"
+#include "cpu/device/stand_in/client_symbols.h"
+#include "cpu/device/stand_in/exported.h"
 #include "cpu/device/stand_in/images.h"
 #include "cpu/device/stand_in/settings.h"
+#include "cpu/device/stand_in/table_forms.h"
+#include "cpu/device/stream.h"
+#include "cpu/device/transfer.h"
 
 #include <stdatomic.h>
-
-#ifdef _WIN32
-#define EXPORTED __declspec(dllexport)
-#else
-#define EXPORTED __attribute__((visibility("default")))
-#endif
 
 static stand_in_settings settings;
 static driver_table table;
@@ -27,11 +29,19 @@ static CUresult initialize(unsigned flags) {
 }
 
 static void set_up(void) {
-    stand_in_read_settings(&settings);
+    stand_in_read_settings(&settings, UNKIND);
     table = cpu_table;
     table.cuInit = initialize;
     table.cuModuleLoadData = stand_in_load;
     table.cuModuleLoadDataEx = stand_in_load_ex;
+    table.cuDeviceGetAttribute = stand_in_device_attribute;
+    table.cuModuleGetFunction = stand_in_find_function;
+    table.cuFuncGetAttribute = stand_in_function_attribute;
+    table.cuFuncSetAttribute = stand_in_set_function_attribute;
+    table.cuOccupancyMaxActiveBlocksPerMultiprocessor = stand_in_occupancy;
+    table.cuOccupancyMaxPotentialBlockSize = stand_in_best_block;
+    table.cuLaunchKernel = stand_in_launch;
+    table.cuLaunchCooperativeKernel = stand_in_launch_cooperative;
 }
 
 static CUresult admit(const char *function) {
@@ -44,107 +54,87 @@ static CUresult admit(const char *function) {
     return forked ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS;
 }
 
-#define EXPORT(symbol, parameters, call)                                                           \
+static CUresult find_function(const char *name, void **function, int version, uint64_t flags,
+                              unsigned *finding);
+
+/* The first version has only its result to tell with. */
+static CUresult find_function_or_fail(const char *name, void **function, int version,
+                                      uint64_t flags) {
+    CUresult result = find_function(name, function, version, flags, NULL);
+    return result || *function ? result : CUDA_ERROR_NOT_FOUND;
+}
+
+/* Every function of both lists, as ROW(form, name, suffix, abi, parameters, call). */
+#define EACH_FUNCTION DRIVER_SYMBOLS(TABLE_ROW) CLIENT_SYMBOLS(ROW)
+#define TABLE_ROW(need, name, suffix, abi, parameters)                                             \
+    EXPAND_FORM(name, suffix, abi, parameters, FORM_##name)
+#define EXPAND_FORM(...) WITH_FORM(__VA_ARGS__)
+#define WITH_FORM(name, suffix, abi, parameters, form, arguments)                                  \
+    ROW(form, name, suffix, abi, parameters, table.name arguments)
+
+/* ---- The exports -------------------------------------------------------- */
+
+#define OWN_STREAM ((CUstream)PER_THREAD_HANDLE)
+
+#define EXPORT(symbol, parameters, preparation, call)                                              \
     EXPORTED CUresult symbol parameters;                                                           \
     CUresult symbol parameters {                                                                   \
         CUresult refusal = admit(#symbol);                                                         \
+        preparation;                                                                               \
         return refusal ? refusal : (call);                                                         \
     }
 
-/* ---- The table's functions ---------------------------------------------- */
+#define EXPORT_NO_STREAM(symbol, parameters, call) EXPORT(symbol, parameters, , call)
+#define EXPORT_ON_STREAM(symbol, parameters, call)                                                 \
+    EXPORT(symbol, parameters, , call)                                                             \
+    EXPORT(symbol##_ptsz, parameters, if (!stream) stream = OWN_STREAM, call)
+#define EXPORT_IN_CONFIG(symbol, parameters, call)                                                 \
+    EXPORT(symbol, parameters, CUstream stream = NULL, call)                                       \
+    EXPORT(symbol##_ptsz, parameters, CUstream stream = OWN_STREAM, call)
+#define EXPORT_ON_DEFAULT_STREAM(symbol, parameters, call)                                         \
+    EXPORT(symbol, parameters, CUstream stream = NULL, call)                                       \
+    EXPORT(symbol##_ptds, parameters, CUstream stream = OWN_STREAM, call)
 
-/* The preprocessor cannot take the names out of a parameter list. */
-#define ARGUMENTS_cuInit (flags)
-#define ARGUMENTS_cuDriverGetVersion (version)
-#define ARGUMENTS_cuGetErrorName (result, name)
-#define ARGUMENTS_cuGetErrorString (result, text)
-#define ARGUMENTS_cuDeviceGet (device, ordinal)
-#define ARGUMENTS_cuDeviceGetCount (count)
-#define ARGUMENTS_cuDeviceGetName (name, capacity, device)
-#define ARGUMENTS_cuDeviceGetAttribute (value, attribute, device)
-#define ARGUMENTS_cuDeviceTotalMem (bytes, device)
-#define ARGUMENTS_cuDevicePrimaryCtxRetain (context, device)
-#define ARGUMENTS_cuDevicePrimaryCtxRelease (device)
-#define ARGUMENTS_cuCtxGetCurrent (context)
-#define ARGUMENTS_cuCtxPushCurrent (context)
-#define ARGUMENTS_cuCtxPopCurrent (context)
-#define ARGUMENTS_cuMemAlloc (address, size)
-#define ARGUMENTS_cuMemFree (address)
-#define ARGUMENTS_cuMemGetInfo (available, total)
-#define ARGUMENTS_cuMemcpyHtoDAsync (target, source, size, stream)
-#define ARGUMENTS_cuMemcpyDtoHAsync (target, source, size, stream)
-#define ARGUMENTS_cuModuleLoadData (module, image)
-#define ARGUMENTS_cuModuleLoadDataEx (module, image, count, options, values)
-#define ARGUMENTS_cuModuleUnload (module)
-#define ARGUMENTS_cuModuleGetFunction (function, module, name)
-#define ARGUMENTS_cuModuleGetGlobal (address, size, module, name)
-#define ARGUMENTS_cuFuncGetAttribute (value, attribute, function)
-#define ARGUMENTS_cuFuncSetAttribute (function, attribute, value)
-#define ARGUMENTS_cuLaunchKernel                                                                   \
-    (function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, params,    \
-     extra)
-#define ARGUMENTS_cuStreamCreate (stream, flags)
-#define ARGUMENTS_cuStreamQuery (stream)
-#define ARGUMENTS_cuStreamSynchronize (stream)
-#define ARGUMENTS_cuStreamDestroy (stream)
-#define ARGUMENTS_cuEventCreate (event, flags)
-#define ARGUMENTS_cuEventRecord (event, stream)
-#define ARGUMENTS_cuEventQuery (event)
-#define ARGUMENTS_cuEventSynchronize (event)
-#define ARGUMENTS_cuEventDestroy (event)
-#define ARGUMENTS_cuCtxGetStreamPriorityRange (least, greatest)
-#define ARGUMENTS_cuStreamCreateWithPriority (stream, flags, priority)
-#define ARGUMENTS_cuStreamGetPriority (stream, priority)
-#define ARGUMENTS_cuStreamGetCtx (stream, context)
-#define ARGUMENTS_cuStreamWaitEvent (stream, event, flags)
-#define ARGUMENTS_cuEventElapsedTime (milliseconds, start, end)
-#define ARGUMENTS_cuMemHostAlloc (host, size, flags)
-#define ARGUMENTS_cuMemHostGetDevicePointer (address, host, flags)
-#define ARGUMENTS_cuMemFreeHost (host)
-#define ARGUMENTS_cuMemAllocManaged (address, size, flags)
-#define ARGUMENTS_cuMemGetAddressRange (base, size, address)
-#define ARGUMENTS_cuMemcpyAsync (target, source, size, stream)
-#define ARGUMENTS_cuMemcpyPeerAsync (target, target_context, source, source_context, size, stream)
-#define ARGUMENTS_cuMemcpy2DAsync (copy, stream)
-#define ARGUMENTS_cuMemsetD8Async (target, value, count, stream)
-#define ARGUMENTS_cuMemsetD16Async (target, value, count, stream)
-#define ARGUMENTS_cuMemsetD32Async (target, value, count, stream)
-#define ARGUMENTS_cuMemsetD2D32Async (target, pitch, value, width, height, stream)
-#define ARGUMENTS_cuMemPoolCreate (pool, properties)
-#define ARGUMENTS_cuMemPoolSetAttribute (pool, attribute, value)
-#define ARGUMENTS_cuMemPoolTrimTo (pool, kept_bytes)
-#define ARGUMENTS_cuMemPoolDestroy (pool)
-#define ARGUMENTS_cuMemAllocFromPoolAsync (address, size, pool, stream)
-#define ARGUMENTS_cuMemFreeAsync (address, stream)
-#define ARGUMENTS_cuStreamBeginCapture (stream, mode)
-#define ARGUMENTS_cuStreamEndCapture (stream, graph)
-#define ARGUMENTS_cuStreamIsCapturing (stream, status)
-#define ARGUMENTS_cuGraphInstantiateWithFlags (executable, graph, flags)
-#define ARGUMENTS_cuGraphLaunch (executable, stream)
-#define ARGUMENTS_cuGraphDestroy (graph)
-#define ARGUMENTS_cuGraphExecDestroy (executable)
-#define ARGUMENTS_cuOccupancyMaxActiveBlocksPerMultiprocessor                                      \
-    (blocks, function, block_threads, shared_bytes)
-#define ARGUMENTS_cuOccupancyMaxPotentialBlockSize                                                 \
-    (blocks, block_threads, function, shared_bytes_for, shared_bytes, most_threads)
-#define ARGUMENTS_cuLaunchCooperativeKernel                                                        \
-    (function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, params)
+#define ROW(form, name, suffix, abi, parameters, call) EXPORT_##form(name##suffix, parameters, call)
+EACH_FUNCTION
+#undef ROW
 
-#define X(need, name, suffix, abi, parameters)                                                     \
-    EXPORT(name##suffix, parameters, table.name ARGUMENTS_##name)
-DRIVER_SYMBOLS(X)
-#undef X
+/* ---- cuGetProcAddress --------------------------------------------------- */
 
-/* ---- The "synchronous" transfers, which cudrv itself avoids ------------- */
+typedef struct {
+    const char *name;
+    int abi;
+    os_function plain, per_thread;
+} function_version;
 
-static CUresult download_and_wait(void *target, CUdeviceptr source, size_t size) {
-    CUresult result = table.cuMemcpyDtoHAsync(target, source, size, NULL);
-    return result ? result : table.cuStreamSynchronize(NULL);
+#define TWIN_NO_STREAM(symbol) symbol
+#define TWIN_ON_STREAM(symbol) symbol##_ptsz
+#define TWIN_IN_CONFIG(symbol) symbol##_ptsz
+#define TWIN_ON_DEFAULT_STREAM(symbol) symbol##_ptds
+
+#define ROW(form, name, suffix, abi, parameters, call)                                             \
+    {#name, abi, (os_function)name##suffix, (os_function)TWIN_##form(name##suffix)},
+static const function_version versions[] = {EACH_FUNCTION};
+#undef ROW
+
+/* Gives the newest version of the function that CUDA of that version had. */
+static CUresult find_function(const char *name, void **function, int version, uint64_t flags,
+                              unsigned *finding) {
+    if (!name || !function || version > cpu_personality.driver_version ||
+        flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+        return CUDA_ERROR_INVALID_VALUE;
+    function_version best = {0};
+    unsigned failure = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
+        if (strcmp(versions[i].name, name) != 0) continue;
+        failure = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+        if (versions[i].abi <= version && versions[i].abi > best.abi) best = versions[i];
+    }
+    if (failure == CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND)
+        best.plain = best.per_thread = stand_in_find_refusal(name);
+    bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    memcpy((void *)function, (const void *)(per_thread ? &best.per_thread : &best.plain),
+           sizeof *function);
+    if (finding) *finding = best.plain ? CU_GET_PROC_ADDRESS_SUCCESS : failure;
+    return CUDA_SUCCESS;
 }
-
-EXPORT(cuMemcpyHtoD_v2, (CUdeviceptr target, const void *source, size_t size),
-       table.cuMemcpyHtoDAsync(target, source, size, NULL))
-EXPORT(cuMemcpyDtoH_v2, (void *target, CUdeviceptr source, size_t size),
-       download_and_wait(target, source, size))
-EXPORT(cuMemsetD8_v2, (CUdeviceptr target, unsigned char value, size_t size),
-       table.cuMemsetD8Async(target, value, size, NULL))

@@ -61,21 +61,28 @@ static CUresult read_image(const void *bytes, module_image *out, cudrv_error *er
     return cpu_result_for(image_read(bytes, strlen(bytes), own_target(), out, error));
 }
 
+CUresult stand_in_read_image(const void *image, unsigned count, const CUjit_option *options,
+                             void **values, module_image *out) {
+    cudrv_error error;
+    *out = (module_image){0};
+    CUresult result = read_image(image, out, &error);
+    if (!result) result = check_version(out->outline.version, &error);
+    if (!result) return CUDA_SUCCESS;
+    cpu_write_jit_logs(count, options, values, error.message, NULL);
+    image_free(out);
+    *out = (module_image){0};
+    return result;
+}
+
 CUresult stand_in_load_ex(CUmodule *module, const void *image, unsigned count,
                           CUjit_option *options, void **values) {
     CUcontext context;
     CUresult result = cpu_healthy_context(&context);
     if (result) return result;
     if (!image) return CUDA_ERROR_INVALID_VALUE;
-
-    cudrv_error error;
-    module_image read = {0};
-    result = read_image(image, &read, &error);
-    if (!result) result = check_version(read.outline.version, &error);
-    if (result)
-        cpu_write_jit_logs(count, options, values, error.message, NULL);
-    else
-        result = cpu_cuModuleLoadDataEx(module, read.ptx, count, options, values);
+    module_image read;
+    result = stand_in_read_image(image, count, options, values, &read);
+    if (!result) result = cpu_cuModuleLoadDataEx(module, read.ptx, count, options, values);
     image_free(&read);
     return result;
 }

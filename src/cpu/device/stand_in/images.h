@@ -3,6 +3,11 @@
 #pragma once
 
 #include "driver/cuda_abi.h"
+#include "ptx/image.h"
+
+/* The first half of a load, which needs no context. A failure goes to the options' log. */
+CUresult stand_in_read_image(const void *image, unsigned count, const CUjit_option *options,
+                             void **values, module_image *out);
 
 CUresult stand_in_load_ex(CUmodule *module, const void *image, unsigned count,
                           CUjit_option *options, void **values);

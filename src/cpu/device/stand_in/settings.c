@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_MEMORY_MIB = 4096 };
+enum { UNKIND_MEMORY_MIB = 4096 };
 
 static bool read_failing_function(stand_in_settings *out, text_buffer *complaint) {
     char *text = out->failing_function;
@@ -23,10 +23,11 @@ static bool read_failing_function(stand_in_settings *out, text_buffer *complaint
     return true;
 }
 
-void stand_in_read_settings(stand_in_settings *out) {
+void stand_in_read_settings(stand_in_settings *out, bool unkind) {
     char words[256];
     text_buffer complaint = text_over(words, sizeof words);
-    uint32_t version = CPU_DRIVER_VERSION, devices = 1, mebibytes = DEFAULT_MEMORY_MIB, init = 0;
+    uint32_t version = CPU_DRIVER_VERSION, devices = 1,
+             mebibytes = unkind ? UNKIND_MEMORY_MIB : UINT32_MAX, init = 0;
     bool valid =
         cpu_read_setting("CUDRV_STAND_IN_VERSION", 1000, 99990, &version, &complaint) &&
         cpu_read_setting("CUDRV_STAND_IN_DEVICES", 0, CPU_MAX_DEVICES, &devices, &complaint) &&
@@ -37,7 +38,8 @@ void stand_in_read_settings(stand_in_settings *out) {
                                            .driver_version = (int)version,
                                            .device_count = (int)devices,
                                            .memory_limit = (uint64_t)mebibytes << 20,
-                                           .unkind = true};
+                                           .unkind = unkind,
+                                           .kind = !unkind};
     out->init_result = init;
     if (init == CUDA_ERROR_STUB_LIBRARY) out->every_result = init;
     if (!valid) {

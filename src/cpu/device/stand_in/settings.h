@@ -3,6 +3,8 @@
 
 #include "driver/cuda_abi.h"
 
+#include <stdbool.h>
+
 typedef struct {
     CUresult init_result;
     CUresult every_result; /* unless it is success, no call does anything else */
@@ -11,4 +13,4 @@ typedef struct {
 } stand_in_settings;
 
 /* Also gives the CPU device the stand-in's personality. */
-void stand_in_read_settings(stand_in_settings *out);
+void stand_in_read_settings(stand_in_settings *out, bool unkind);

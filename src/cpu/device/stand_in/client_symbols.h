@@ -1,0 +1,129 @@
+/* The functions that the stand-in exports besides those of driver/symbols.h.
+ *
+ * X(form, name, suffix, abi, parameters, call)
+ *   form  how it names its stream, and so which twin it has for per-thread default streams:
+ *         NO_STREAM; ON_STREAM, in a parameter; or IN_CONFIG and ON_DEFAULT_STREAM, where the
+ *         call is given the default one as `stream`
+ * The rest is as in driver/symbols.h. Enums are written as unsigned. */
+#pragma once
+
+/* clang-format off */
+#define CLIENT_SYMBOLS(X) \
+    X(NO_STREAM, cuGetProcAddress, , 11030, (const char *name, void **function, int version, uint64_t flags), find_function_or_fail(name, function, version, flags)) \
+    X(NO_STREAM, cuGetProcAddress, _v2, 12000, (const char *name, void **function, int version, uint64_t flags, unsigned *finding), find_function(name, function, version, flags, finding)) \
+    X(NO_STREAM, cuGetExportTable, , 3000, (const void **functions, const CUuuid *id), ((void)id, stand_in_refuse_runtime(functions))) \
+    X(NO_STREAM, cuProfilerStart, , 4000, (void), stand_in_hint(true)) \
+    X(NO_STREAM, cuProfilerStop, , 4000, (void), stand_in_hint(true)) \
+    \
+    X(NO_STREAM, cuDeviceGetUuid, , 9020, (CUuuid *id, CUdevice device), stand_in_device_uuid(id, device)) \
+    X(NO_STREAM, cuDeviceGetUuid, _v2, 11040, (CUuuid *id, CUdevice device), stand_in_device_uuid(id, device)) \
+    X(NO_STREAM, cuDeviceGetPCIBusId, , 4010, (char *id, int capacity, CUdevice device), stand_in_bus_id(id, capacity, device)) \
+    X(NO_STREAM, cuDeviceComputeCapability, , 2000, (int *major, int *minor, CUdevice device), stand_in_compute_capability(major, minor, device)) \
+    X(NO_STREAM, cuDeviceCanAccessPeer, , 4000, (int *can, CUdevice device, CUdevice peer), stand_in_can_access_peer(can, device, peer)) \
+    X(NO_STREAM, cuDeviceGetDefaultMemPool, , 11020, (CUmemoryPool *pool, CUdevice device), cpu_default_pool(pool, device)) \
+    X(NO_STREAM, cuDeviceGetMemPool, , 11020, (CUmemoryPool *pool, CUdevice device), cpu_default_pool(pool, device)) \
+    X(NO_STREAM, cuDevicePrimaryCtxGetState, , 7000, (CUdevice device, unsigned *flags, int *active), cpu_primary_state(device, flags, active)) \
+    X(NO_STREAM, cuDevicePrimaryCtxSetFlags, , 7000, (CUdevice device, unsigned flags), stand_in_set_primary_flags(device, flags)) \
+    X(NO_STREAM, cuDevicePrimaryCtxSetFlags, _v2, 11000, (CUdevice device, unsigned flags), stand_in_set_primary_flags(device, flags)) \
+    X(NO_STREAM, cuDevicePrimaryCtxReset, , 7000, (CUdevice device), cpu_primary_reset(device)) \
+    X(NO_STREAM, cuDevicePrimaryCtxReset, _v2, 11000, (CUdevice device), cpu_primary_reset(device)) \
+    X(NO_STREAM, cuDevicePrimaryCtxRelease, , 7000, (CUdevice device), cpu_cuDevicePrimaryCtxRelease(device)) \
+    \
+    X(NO_STREAM, cuCtxCreate, , 2000, (CUcontext *context, unsigned flags, CUdevice device), stand_in_create_context(context, NULL, flags, device)) \
+    X(NO_STREAM, cuCtxCreate, _v2, 3020, (CUcontext *context, unsigned flags, CUdevice device), stand_in_create_context(context, NULL, flags, device)) \
+    X(NO_STREAM, cuCtxCreate, _v3, 11040, (CUcontext *context, CUexecAffinityParam *affinities, int count, unsigned flags, CUdevice device), stand_in_create_context(context, &(CUctxCreateParams){affinities, count, NULL}, flags, device)) \
+    X(NO_STREAM, cuCtxCreate, _v4, 12050, (CUcontext *context, CUctxCreateParams *wishes, unsigned flags, CUdevice device), stand_in_create_context(context, wishes, flags, device)) \
+    X(NO_STREAM, cuCtxDestroy, , 2000, (CUcontext context), stand_in_destroy_context(context)) \
+    X(NO_STREAM, cuCtxDestroy, _v2, 4000, (CUcontext context), stand_in_destroy_context(context)) \
+    X(NO_STREAM, cuCtxPushCurrent, , 2000, (CUcontext context), cpu_cuCtxPushCurrent(context)) \
+    X(NO_STREAM, cuCtxPopCurrent, , 2000, (CUcontext *context), cpu_cuCtxPopCurrent(context)) \
+    X(NO_STREAM, cuCtxSetCurrent, , 4000, (CUcontext context), stand_in_set_current(context)) \
+    X(NO_STREAM, cuCtxSynchronize, , 2000, (void), stand_in_synchronize(NULL)) \
+    X(NO_STREAM, cuCtxSynchronize, _v2, 13000, (CUcontext context), stand_in_synchronize(context)) \
+    X(NO_STREAM, cuCtxGetDevice, , 2000, (CUdevice *device), stand_in_context_device(device, NULL)) \
+    X(NO_STREAM, cuCtxGetDevice, _v2, 13000, (CUdevice *device, CUcontext context), stand_in_context_device(device, context)) \
+    X(NO_STREAM, cuCtxGetFlags, , 7000, (unsigned *flags), stand_in_context_flags(flags)) \
+    X(NO_STREAM, cuCtxGetId, , 12000, (CUcontext context, unsigned long long *id), stand_in_context_id(context, id)) \
+    X(NO_STREAM, cuCtxGetApiVersion, , 3020, (CUcontext context, unsigned *version), stand_in_api_version(context, version)) \
+    X(NO_STREAM, cuCtxGetLimit, , 3010, (size_t *value, unsigned limit), stand_in_get_limit(value, limit)) \
+    X(NO_STREAM, cuCtxSetLimit, , 3010, (unsigned limit, size_t value), stand_in_set_limit(limit, value)) \
+    X(NO_STREAM, cuCtxGetCacheConfig, , 3020, (unsigned *preference), stand_in_cache_preference(preference)) \
+    X(NO_STREAM, cuCtxSetCacheConfig, , 3020, (unsigned preference), stand_in_hint(preference <= CU_FUNC_CACHE_PREFER_EQUAL)) \
+    \
+    X(NO_STREAM, cuMemAllocPitch, _v2, 3020, (CUdeviceptr *address, size_t *pitch, size_t width, size_t height, unsigned element_size), stand_in_allocate_pitched(address, pitch, width, height, element_size)) \
+    X(NO_STREAM, cuMemAllocHost, _v2, 3020, (void **host, size_t size), cpu_cuMemHostAlloc(host, size, 0)) \
+    X(ON_STREAM, cuMemAllocAsync, , 11020, (CUdeviceptr *address, size_t size, CUstream stream), cpu_cuMemAllocFromPoolAsync(address, size, CPU_DEFAULT_POOL, stream)) \
+    X(NO_STREAM, cuMemPoolGetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), cpu_pool_attribute(pool, attribute, value)) \
+    X(NO_STREAM, cuMemHostRegister, _v2, 6050, (void *host, size_t size, unsigned flags), ((void)flags, stand_in_register(host, size))) \
+    X(NO_STREAM, cuMemHostUnregister, , 4000, (void *host), stand_in_unregister(host)) \
+    X(NO_STREAM, cuPointerGetAttribute, , 4000, (void *value, unsigned attribute, CUdeviceptr address), stand_in_pointer_attribute(value, attribute, address)) \
+    X(NO_STREAM, cuPointerGetAttributes, , 7000, (unsigned count, unsigned *attributes, void **values, CUdeviceptr address), stand_in_pointer_attributes(count, attributes, values, address)) \
+    X(NO_STREAM, cuMemAdvise, , 8000, (CUdeviceptr address, size_t size, unsigned advice, CUdevice device), ((void)advice, (void)device, stand_in_managed_hint(address, size, NULL))) \
+    X(NO_STREAM, cuMemAdvise, _v2, 12020, (CUdeviceptr address, size_t size, unsigned advice, CUmemLocation place), ((void)advice, (void)place, stand_in_managed_hint(address, size, NULL))) \
+    X(ON_STREAM, cuMemPrefetchAsync, , 8000, (CUdeviceptr address, size_t size, CUdevice device, CUstream stream), ((void)device, stand_in_managed_hint(address, size, stream))) \
+    X(ON_STREAM, cuMemPrefetchAsync, _v2, 12020, (CUdeviceptr address, size_t size, CUmemLocation place, unsigned flags, CUstream stream), ((void)place, (void)flags, stand_in_managed_hint(address, size, stream))) \
+    X(ON_STREAM, cuStreamAttachMemAsync, , 6000, (CUstream stream, CUdeviceptr address, size_t size, unsigned flags), ((void)flags, stand_in_managed_hint(address, size, stream))) \
+    \
+    X(ON_DEFAULT_STREAM, cuMemcpy, , 4000, (CUdeviceptr target, CUdeviceptr source, size_t size), stand_in_finish_copy(cpu_cuMemcpyAsync(target, source, size, stream), target, source, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemcpyHtoD, _v2, 3020, (CUdeviceptr target, const void *source, size_t size), stand_in_finish_copy(cpu_cuMemcpyHtoDAsync(target, source, size, stream), target, (uintptr_t)source, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemcpyDtoH, _v2, 3020, (void *target, CUdeviceptr source, size_t size), stand_in_finish(cpu_cuMemcpyDtoHAsync(target, source, size, stream), stream)) \
+    X(ON_DEFAULT_STREAM, cuMemcpyDtoD, _v2, 3020, (CUdeviceptr target, CUdeviceptr source, size_t size), stand_in_finish_copy(cpu_copy_on_device(target, source, size, stream), target, source, stream)) \
+    X(ON_STREAM, cuMemcpyDtoDAsync, _v2, 3020, (CUdeviceptr target, CUdeviceptr source, size_t size, CUstream stream), cpu_copy_on_device(target, source, size, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemcpyPeer, , 4000, (CUdeviceptr target, CUcontext target_context, CUdeviceptr source, CUcontext source_context, size_t size), stand_in_copy_peer(target, target_context, source, source_context, size, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemcpy2D, _v2, 3020, (const CUDA_MEMCPY2D *copy), stand_in_finish(cpu_cuMemcpy2DAsync(copy, stream), stream)) \
+    X(ON_DEFAULT_STREAM, cuMemcpy2DUnaligned, _v2, 3020, (const CUDA_MEMCPY2D *copy), stand_in_finish(cpu_cuMemcpy2DAsync(copy, stream), stream)) \
+    X(ON_DEFAULT_STREAM, cuMemcpy3D, _v2, 3020, (const CUDA_MEMCPY3D *copy), stand_in_finish(stand_in_copy_3d(copy, stream), stream)) \
+    X(ON_STREAM, cuMemcpy3DAsync, _v2, 3020, (const CUDA_MEMCPY3D *copy, CUstream stream), stand_in_copy_3d(copy, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemsetD8, _v2, 3020, (CUdeviceptr target, unsigned char value, size_t count), stand_in_fill(target, 0, value, 1, count, 1, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemsetD16, _v2, 3020, (CUdeviceptr target, unsigned short value, size_t count), stand_in_fill(target, 0, value, 2, count, 1, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemsetD32, _v2, 3020, (CUdeviceptr target, unsigned value, size_t count), stand_in_fill(target, 0, value, 4, count, 1, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemsetD2D8, _v2, 3020, (CUdeviceptr target, size_t pitch, unsigned char value, size_t width, size_t height), stand_in_fill(target, pitch, value, 1, width, height, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemsetD2D16, _v2, 3020, (CUdeviceptr target, size_t pitch, unsigned short value, size_t width, size_t height), stand_in_fill(target, pitch, value, 2, width, height, stream)) \
+    X(ON_DEFAULT_STREAM, cuMemsetD2D32, _v2, 3020, (CUdeviceptr target, size_t pitch, unsigned value, size_t width, size_t height), stand_in_fill(target, pitch, value, 4, width, height, stream)) \
+    X(ON_STREAM, cuMemsetD2D8Async, , 3020, (CUdeviceptr target, size_t pitch, unsigned char value, size_t width, size_t height, CUstream stream), cpu_fill(target, pitch, value, 1, width, height, stream)) \
+    X(ON_STREAM, cuMemsetD2D16Async, , 3020, (CUdeviceptr target, size_t pitch, unsigned short value, size_t width, size_t height, CUstream stream), cpu_fill(target, pitch, value, 2, width, height, stream)) \
+    \
+    X(NO_STREAM, cuModuleLoad, , 2000, (CUmodule *module, const char *path), stand_in_load_file(module, path)) \
+    X(NO_STREAM, cuModuleLoadFatBinary, , 2000, (CUmodule *module, const void *image), stand_in_load(module, image)) \
+    X(NO_STREAM, cuModuleGetLoadingMode, , 11070, (unsigned *mode), stand_in_loading_mode(mode)) \
+    X(NO_STREAM, cuLinkCreate, _v2, 6050, (unsigned count, CUjit_option *options, void **values, CUlinkState *linker), stand_in_create_linker(count, options, values, linker)) \
+    X(NO_STREAM, cuLinkAddData, _v2, 6050, (CUlinkState linker, unsigned type, void *image, size_t size, const char *name, unsigned count, CUjit_option *options, void **values), ((void)name, (void)count, (void)options, (void)values, stand_in_link_data(linker, type, image, size))) \
+    X(NO_STREAM, cuLinkAddFile, _v2, 6050, (CUlinkState linker, unsigned type, const char *path, unsigned count, CUjit_option *options, void **values), ((void)count, (void)options, (void)values, stand_in_link_file(linker, type, path))) \
+    X(NO_STREAM, cuLinkComplete, , 5050, (CUlinkState linker, void **image, size_t *size), stand_in_complete_link(linker, image, size)) \
+    X(NO_STREAM, cuLinkDestroy, , 5050, (CUlinkState linker), stand_in_destroy_linker(linker)) \
+    X(NO_STREAM, cuLibraryLoadData, , 12000, (CUlibrary *library, const void *image, CUjit_option *options, void **values, unsigned count, unsigned *hints, void **hint_values, unsigned hint_count), ((void)hints, (void)hint_values, (void)hint_count, stand_in_load_library(library, image, count, options, values))) \
+    X(NO_STREAM, cuLibraryLoadFromFile, , 12000, (CUlibrary *library, const char *path, CUjit_option *options, void **values, unsigned count, unsigned *hints, void **hint_values, unsigned hint_count), ((void)hints, (void)hint_values, (void)hint_count, stand_in_load_library_file(library, path, count, options, values))) \
+    X(NO_STREAM, cuLibraryUnload, , 12000, (CUlibrary library), stand_in_unload_library(library)) \
+    X(NO_STREAM, cuLibraryGetModule, , 12000, (CUmodule *module, CUlibrary library), stand_in_library_module(module, library)) \
+    X(NO_STREAM, cuLibraryGetGlobal, , 12000, (CUdeviceptr *address, size_t *size, CUlibrary library, const char *name), stand_in_library_global(address, size, library, name)) \
+    X(NO_STREAM, cuLibraryGetKernel, , 12000, (CUkernel *kernel, CUlibrary library, const char *name), stand_in_library_kernel(kernel, library, name)) \
+    X(NO_STREAM, cuKernelGetFunction, , 12000, (CUfunction *function, CUkernel kernel), stand_in_kernel_function(function, (CUfunction)kernel)) \
+    X(NO_STREAM, cuKernelGetAttribute, , 12000, (int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device), ((void)device, stand_in_function_attribute(value, attribute, (CUfunction)kernel))) \
+    X(NO_STREAM, cuKernelSetAttribute, , 12000, (CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device), ((void)device, stand_in_set_function_attribute((CUfunction)kernel, attribute, value))) \
+    X(NO_STREAM, cuKernelGetName, , 12030, (const char **name, CUkernel kernel), stand_in_function_name(name, (CUfunction)kernel)) \
+    X(NO_STREAM, cuKernelGetParamInfo, , 12040, (CUkernel kernel, size_t index, size_t *offset, size_t *size), stand_in_param_info((CUfunction)kernel, index, offset, size)) \
+    X(NO_STREAM, cuFuncGetName, , 12030, (const char **name, CUfunction function), stand_in_function_name(name, function)) \
+    X(NO_STREAM, cuFuncGetParamInfo, , 12040, (CUfunction function, size_t index, size_t *offset, size_t *size), stand_in_param_info(function, index, offset, size)) \
+    X(NO_STREAM, cuFuncSetCacheConfig, , 3000, (CUfunction function, unsigned preference), stand_in_hint(function && preference <= CU_FUNC_CACHE_PREFER_EQUAL)) \
+    X(NO_STREAM, cuFuncSetSharedMemConfig, , 4020, (CUfunction function, unsigned bank_size), ((void)bank_size, stand_in_hint(function != NULL))) \
+    X(NO_STREAM, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, , 7000, (int *blocks, CUfunction function, int block_threads, size_t shared_bytes, unsigned flags), ((void)flags, stand_in_occupancy(blocks, function, block_threads, shared_bytes))) \
+    X(NO_STREAM, cuOccupancyMaxPotentialBlockSizeWithFlags, , 7000, (int *blocks, int *block_threads, CUfunction function, CUoccupancyB2DSize shared_bytes_for, size_t shared_bytes, int most_threads, unsigned flags), ((void)flags, stand_in_best_block(blocks, block_threads, function, shared_bytes_for, shared_bytes, most_threads))) \
+    X(IN_CONFIG, cuLaunchKernelEx, , 11060, (const CUlaunchConfig *config, CUfunction function, void **params, void **extra), stand_in_launch_configured(config, function, params, extra, stream)) \
+    \
+    X(ON_STREAM, cuLaunchHostFunc, , 10000, (CUstream stream, CUhostFn function, void *user), stand_in_queue_function(stream, function, user)) \
+    X(ON_STREAM, cuStreamAddCallback, , 5000, (CUstream stream, CUstreamCallback callback, void *user, unsigned flags), stand_in_queue_callback(stream, callback, user, flags)) \
+    X(NO_STREAM, cuStreamDestroy, , 2000, (CUstream stream), cpu_cuStreamDestroy(stream)) \
+    X(ON_STREAM, cuStreamGetFlags, , 5050, (CUstream stream, unsigned *flags), stand_in_stream_flags(stream, flags)) \
+    X(ON_STREAM, cuStreamGetCtx, _v2, 12050, (CUstream stream, CUcontext *context, CUgreenCtx *green), stand_in_stream_contexts(stream, context, green)) \
+    X(NO_STREAM, cuEventDestroy, , 2000, (CUevent event), cpu_cuEventDestroy(event)) \
+    X(ON_STREAM, cuEventRecordWithFlags, , 11010, (CUevent event, CUstream stream, unsigned flags), flags ? CUDA_ERROR_NOT_SUPPORTED : cpu_cuEventRecord(event, stream)) \
+    X(NO_STREAM, cuEventElapsedTime, _v2, 12080, (float *milliseconds, CUevent start, CUevent end), cpu_cuEventElapsedTime(milliseconds, start, end)) \
+    X(NO_STREAM, cuThreadExchangeStreamCaptureMode, , 10010, (CUstreamCaptureMode *mode), capture_exchange_mode(mode)) \
+    X(ON_STREAM, cuStreamGetCaptureInfo, , 10010, (CUstream stream, CUstreamCaptureStatus *status, uint64_t *id), capture_describe(stream, status, id, NULL)) \
+    X(ON_STREAM, cuStreamGetCaptureInfo, _v2, 11030, (CUstream stream, CUstreamCaptureStatus *status, uint64_t *id, CUgraph *graph, const CUgraphNode **nodes, size_t *count), nodes || count ? CUDA_ERROR_NOT_SUPPORTED : capture_describe(stream, status, id, graph)) \
+    X(ON_STREAM, cuStreamGetCaptureInfo, _v3, 12030, (CUstream stream, CUstreamCaptureStatus *status, uint64_t *id, CUgraph *graph, const CUgraphNode **nodes, const CUgraphEdgeData **edges, size_t *count), nodes || edges || count ? CUDA_ERROR_NOT_SUPPORTED : capture_describe(stream, status, id, graph)) \
+    X(NO_STREAM, cuGraphInstantiate, , 10000, (CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), stand_in_instantiate(executable, graph, culprit, log, log_size)) \
+    X(NO_STREAM, cuGraphInstantiate, _v2, 11000, (CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_size), stand_in_instantiate(executable, graph, culprit, log, log_size)) \
+    X(IN_CONFIG, cuGraphInstantiateWithParams, , 12000, (CUgraphExec *executable, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *wishes), ((void)stream, stand_in_instantiate_with(executable, graph, wishes))) \
+    X(ON_STREAM, cuGraphUpload, , 11010, (CUgraphExec executable, CUstream stream), ((void)stream, stand_in_hint(executable != NULL)))
+/* clang-format on */

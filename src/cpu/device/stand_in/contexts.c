@@ -1,0 +1,159 @@
+#include "base/numbers.h"
+#include "cpu/device/capture.h"
+#include "cpu/device/primary_context.h"
+#include "cpu/device/stand_in/calls.h"
+#include "cpu/device/stream.h"
+
+enum { API_VERSION = 3020, RESTING_CONTEXTS = 64 };
+
+typedef struct {
+    chain_link link;
+    struct CUctx_st context;
+} context_slot;
+
+/* A destroyed context may still be current in other threads, whose calls must fail. So its
+ * storage is never freed, and rests for a long while before it is used again. */
+static os_mutex lock = OS_MUTEX_INIT;
+static chain resting;
+static uint32_t resting_count;
+
+static context_slot *take_slot(void) {
+    os_mutex_lock(&lock);
+    context_slot *slot = resting_count > RESTING_CONTEXTS ? chain_take(&resting) : NULL;
+    if (slot) resting_count--;
+    os_mutex_unlock(&lock);
+    if (!slot) slot = malloc(sizeof *slot);
+    if (slot) memset(slot, 0, sizeof *slot);
+    return slot;
+}
+
+static void put_to_rest(CUcontext context) {
+    context_slot *slot = (context_slot *)((char *)context - offsetof(context_slot, context));
+    os_mutex_lock(&lock);
+    chain_append(&resting, &slot->link);
+    resting_count++;
+    os_mutex_unlock(&lock);
+}
+
+CUresult stand_in_create_context(CUcontext *out, const CUctxCreateParams *wishes, unsigned flags,
+                                 CUdevice device) {
+    CUresult result = cpu_check_query(device, flags > CU_CTX_FLAGS_MASK ? NULL : out);
+    if (result) return result;
+    if (wishes && (wishes->numExecAffinityParams > 0 || wishes->cigParams))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    context_slot *slot = take_slot();
+    if (!slot) return CUDA_ERROR_OUT_OF_MEMORY;
+    CUcontext context = &slot->context;
+    context->device = device;
+    atomic_store(&context->flags, flags);
+    result = cpu_context_open(context);
+    if (!result) result = cpu_cuCtxPushCurrent(context);
+    if (result && atomic_load(&context->active)) cpu_context_close(context);
+    if (result)
+        put_to_rest(context);
+    else
+        *out = context;
+    return result;
+}
+
+CUresult stand_in_destroy_context(CUcontext context) {
+    CUcontext current;
+    CUresult result = cpu_context_check(context);
+    if (result) return result;
+    if (cpu_is_primary(context)) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!cpu_current_context(&current) && current == context) cpu_cuCtxPopCurrent(NULL);
+    cpu_context_close(context);
+    put_to_rest(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult stand_in_set_current(CUcontext context) {
+    CUresult result = context ? cpu_context_check(context) : cpu_check_initialized();
+    if (result) return result;
+    cpu_cuCtxPopCurrent(NULL); /* which fails harmlessly where there is none */
+    return context ? cpu_cuCtxPushCurrent(context) : CUDA_SUCCESS;
+}
+
+CUresult stand_in_set_primary_flags(CUdevice device, unsigned flags) {
+    return flags > CU_CTX_FLAGS_MASK ? CUDA_ERROR_INVALID_VALUE
+                                     : cpu_primary_set_flags(device, flags);
+}
+
+static CUresult find_context(CUcontext *context, bool is_valid) {
+    CUresult result = *context ? cpu_context_check(*context) : cpu_current_context(context);
+    return result || is_valid ? result : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult stand_in_hint(bool is_valid) {
+    CUcontext context = NULL;
+    return find_context(&context, is_valid);
+}
+
+CUresult stand_in_synchronize(CUcontext context) {
+    CUresult result = find_context(&context, true);
+    if (result) return result;
+    CUstream everything = &context->streams.whole_context;
+    if (capture_forbid(everything)) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    result = capture_check_unsafe_call();
+    return result ? result : cpu_wait(context, scheduler_milestone(everything));
+}
+
+CUresult stand_in_context_device(CUdevice *device, CUcontext context) {
+    CUresult result = find_context(&context, device != NULL);
+    if (!result) *device = context->device;
+    return result;
+}
+
+CUresult stand_in_context_flags(unsigned *flags) {
+    CUcontext context = NULL;
+    CUresult result = find_context(&context, flags != NULL);
+    if (!result) *flags = atomic_load(&context->flags);
+    return result;
+}
+
+CUresult stand_in_context_id(CUcontext context, unsigned long long *id) {
+    CUresult result = find_context(&context, id != NULL);
+    if (!result) *id = context->number;
+    return result;
+}
+
+CUresult stand_in_api_version(CUcontext context, unsigned *version) {
+    CUresult result = find_context(&context, version != NULL);
+    if (!result) *version = API_VERSION;
+    return result;
+}
+
+CUresult stand_in_cache_preference(unsigned *preference) {
+    CUresult result = stand_in_hint(preference != NULL);
+    if (!result) *preference = 0;
+    return result;
+}
+
+/* ---- Limits ------------------------------------------------------------- */
+
+/* The stack has one size, and printf has no buffer to fill. cuda.h lets a driver adjust what it
+ * is asked for, and has programs read back what they got. */
+enum { STACK_BYTES = 128 << 10, PRINTF_BYTES = 1 << 30 };
+
+CUresult stand_in_get_limit(size_t *value, unsigned limit) {
+    CUcontext context = NULL;
+    CUresult result = find_context(&context, value != NULL);
+    if (result) return result;
+    switch (limit) {
+    case CU_LIMIT_STACK_SIZE: *value = STACK_BYTES; break;
+    case CU_LIMIT_PRINTF_FIFO_SIZE: *value = PRINTF_BYTES; break;
+    case CU_LIMIT_MALLOC_HEAP_SIZE: *value = memory_map_heap_size(&context->memory); break;
+    default: return CUDA_ERROR_UNSUPPORTED_LIMIT;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult stand_in_set_limit(unsigned limit, size_t value) {
+    CUcontext context = NULL;
+    CUresult result = find_context(&context, true);
+    if (result) return result;
+    if (limit > CU_LIMIT_MALLOC_HEAP_SIZE) return CUDA_ERROR_UNSUPPORTED_LIMIT;
+    if (limit != CU_LIMIT_MALLOC_HEAP_SIZE) return CUDA_SUCCESS;
+    if (value > MIN(cpu_total_memory(), KERNEL_HEAP_MOST_BYTES)) return CUDA_ERROR_OUT_OF_MEMORY;
+    return memory_map_size_heap(&context->memory, value) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}

@@ -1,0 +1,125 @@
+/* Modules from files, and a linker for the common case of one input. */
+#include "cpu/device/module.h"
+#include "cpu/device/stand_in/calls.h"
+#include "cpu/device/stand_in/images.h"
+
+#include <stdio.h>
+
+enum { MOST_FILE_BYTES = 256 << 20, FATBIN_HEADER_BYTES = 16 };
+
+/* The loader takes no size, and so would trust a cut fatbin's word for its own. */
+static CUresult check_whole(const char *bytes, size_t size) {
+    bool is_fatbin = size >= sizeof(uint32_t) && u32_at((const uint8_t *)bytes) == FATBIN_MAGIC;
+    if (!is_fatbin || (size >= FATBIN_HEADER_BYTES && fatbin_claimed_size(bytes) <= size))
+        return CUDA_SUCCESS;
+    cpu_tell_user("the fatbin is cut short");
+    return CUDA_ERROR_INVALID_IMAGE;
+}
+
+CUresult stand_in_read_file(const char *path, char **bytes) {
+    uint64_t size;
+    *bytes = NULL;
+    if (!path) return CUDA_ERROR_INVALID_VALUE;
+    if (os_file_size(path, &size) != OS_FILE_REGULAR) return CUDA_ERROR_FILE_NOT_FOUND;
+    if (size > MOST_FILE_BYTES) return CUDA_ERROR_INVALID_IMAGE;
+    FILE *file = fopen(path, "rb");
+    if (!file) return CUDA_ERROR_FILE_NOT_FOUND;
+    *bytes = calloc((size_t)size + 1, 1);
+    CUresult result = *bytes ? check_whole(*bytes, fread(*bytes, 1, (size_t)size, file))
+                             : CUDA_ERROR_OUT_OF_MEMORY;
+    (void)fclose(file);
+    return result;
+}
+
+CUresult stand_in_load_file(CUmodule *module, const char *path) {
+    char *bytes = NULL;
+    CUresult result = stand_in_hint(module != NULL);
+    if (!result) result = stand_in_read_file(path, &bytes);
+    if (!result) result = stand_in_load(module, bytes);
+    free(bytes);
+    return result;
+}
+
+CUresult stand_in_loading_mode(unsigned *mode) {
+    if (!mode) return CUDA_ERROR_INVALID_VALUE;
+    *mode = CU_MODULE_LAZY_LOADING;
+    return CUDA_SUCCESS;
+}
+
+CUresult stand_in_find_function(CUfunction *function, CUmodule module, const char *name) {
+    CUresult result = cpu_cuModuleGetFunction(function, module, name);
+    if (result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_INVALID_PTX) {
+        char words[sizeof(cudrv_error)];
+        text_buffer reason = text_over(words, sizeof words);
+        cpu_explain_kernel(module, name, &reason);
+        cpu_tell_user(words);
+    }
+    return result;
+}
+
+/* ---- Linking ------------------------------------------------------------ */
+
+/* The "cubin" that comes out is the input's PTX, which the loader takes as gladly. */
+struct CUlinkState_st {
+    module_image input;
+    unsigned count;
+    void **values; /* the caller's, which must outlive the linker */
+    CUjit_option options[];
+};
+
+CUresult stand_in_create_linker(unsigned count, CUjit_option *options, void **values,
+                                CUlinkState *out) {
+    CUresult result = stand_in_hint(out && (count == 0 || (options && values)));
+    if (result) return result;
+    CUlinkState linker = calloc(1, sizeof *linker + (size_t)count * sizeof *options);
+    if (!linker) return CUDA_ERROR_OUT_OF_MEMORY;
+    linker->count = count;
+    linker->values = values;
+    for (unsigned i = 0; i < count; i++) linker->options[i] = options[i];
+    *out = linker;
+    return CUDA_SUCCESS;
+}
+
+static CUresult add_input(CUlinkState linker, unsigned type, const char *image) {
+    if (!linker) return CUDA_ERROR_INVALID_HANDLE;
+    if (!linker->input.ptx && type <= CU_JIT_INPUT_FATBINARY)
+        return stand_in_read_image(image, linker->count, linker->options, linker->values,
+                                   &linker->input);
+    cpu_write_jit_logs(linker->count, linker->options, linker->values,
+                       "the CPU device links just one input, which must be PTX or a fatbin", NULL);
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult stand_in_link_data(CUlinkState linker, unsigned type, const void *image, size_t size) {
+    if (!image || size > MOST_FILE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+    char *ended = calloc(size + 1, 1);
+    if (!ended) return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = check_whole(memcpy(ended, image, size), size);
+    if (!result) result = add_input(linker, type, ended);
+    free(ended);
+    return result;
+}
+
+CUresult stand_in_link_file(CUlinkState linker, unsigned type, const char *path) {
+    char *bytes;
+    CUresult result = stand_in_read_file(path, &bytes);
+    if (!result) result = add_input(linker, type, bytes);
+    free(bytes);
+    return result;
+}
+
+CUresult stand_in_complete_link(CUlinkState linker, void **image, size_t *size) {
+    if (!linker) return CUDA_ERROR_INVALID_HANDLE;
+    if (!image || !linker->input.ptx) return CUDA_ERROR_INVALID_VALUE;
+    cpu_write_jit_logs(linker->count, linker->options, linker->values, "", NULL);
+    *image = linker->input.ptx;
+    if (size) *size = strlen(linker->input.ptx) + 1;
+    return CUDA_SUCCESS;
+}
+
+CUresult stand_in_destroy_linker(CUlinkState linker) {
+    if (!linker) return CUDA_ERROR_INVALID_HANDLE;
+    image_free(&linker->input);
+    free(linker);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,78 @@
+#include "cpu/device/capture.h"
+#include "cpu/device/stand_in/calls.h"
+#include "cpu/device/stream.h"
+
+#include <fenv.h>
+
+/* Has one of the two functions. */
+typedef struct {
+    operation base;
+    CUhostFn function;
+    CUstreamCallback callback;
+    CUstream handle;
+    void *user;
+} queued_call;
+
+static void run_call(const operation *self, const executor *on) {
+    const queued_call *call = (const queued_call *)self;
+    CUresult fault = cpu_fault(on->context);
+    if (call->callback)
+        call->callback(call->handle, fault, call->user);
+    else if (!fault)
+        call->function(call->user);
+    (void)fesetenv(FE_DFL_ENV); /* kernels run on this thread too */
+}
+
+static CUresult queue_call(queued_call call, CUstream stream) {
+    CUcontext context;
+    CUresult result = cpu_healthy_stream(&context, &stream);
+    if (!result && call.callback) result = capture_forbid(stream);
+    if (result) return result;
+    if (!call.function && !call.callback) return CUDA_ERROR_INVALID_VALUE;
+    queued_call *queued = malloc(sizeof *queued);
+    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
+    *queued = call;
+    queued->base.run = run_call;
+    return cpu_enqueue(stream, &queued->base);
+}
+
+CUresult stand_in_queue_function(CUstream stream, CUhostFn function, void *user) {
+    return queue_call((queued_call){.function = function, .user = user}, stream);
+}
+
+CUresult stand_in_queue_callback(CUstream stream, CUstreamCallback callback, void *user,
+                                 unsigned flags) {
+    if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
+    return queue_call((queued_call){.callback = callback, .handle = stream, .user = user}, stream);
+}
+
+CUresult stand_in_stream_flags(CUstream stream, unsigned *flags) {
+    CUcontext context;
+    CUresult result = flags ? cpu_find_stream(&context, &stream) : CUDA_ERROR_INVALID_VALUE;
+    if (!result)
+        *flags = stream->kind == STREAM_NON_BLOCKING ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+    return result;
+}
+
+CUresult stand_in_stream_contexts(CUstream stream, CUcontext *context, CUgreenCtx *green) {
+    CUcontext unwanted;
+    if (green) *green = NULL;
+    return cpu_cuStreamGetCtx(stream, context ? context : &unwanted);
+}
+
+CUresult stand_in_instantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit,
+                              char *log, size_t log_size) {
+    if (culprit) *culprit = NULL;
+    if (log && log_size > 0) log[0] = '\0';
+    return cpu_cuGraphInstantiateWithFlags(executable, graph, 0);
+}
+
+CUresult stand_in_instantiate_with(CUgraphExec *executable, CUgraph graph,
+                                   CUDA_GRAPH_INSTANTIATE_PARAMS *wishes) {
+    if (!wishes) return CUDA_ERROR_INVALID_VALUE;
+    uint64_t flags = wishes->flags & ~(uint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
+    CUresult result = cpu_cuGraphInstantiateWithFlags(executable, graph, flags);
+    wishes->hErrNode_out = NULL;
+    wishes->result_out = result ? CUDA_GRAPH_INSTANTIATE_ERROR : CUDA_GRAPH_INSTANTIATE_SUCCESS;
+    return result;
+}
