@@ -4,7 +4,9 @@ target_link_libraries(image_samples PUBLIC cudrv_test_support)
 cudrv_add_test(images_readers SOURCES readers.c LIBRARIES image_samples INTERNAL)
 cudrv_add_test(images_damage SOURCES damage.c LIBRARIES image_samples INTERNAL)
 cudrv_add_conformance_test(images_containers SOURCES containers.c LIBRARIES image_samples)
-cudrv_add_conformance_test(images_options SOURCES options.c LIBRARIES cudrv_test_support)
+# A driver writes no log for a module that it has cached.
+cudrv_add_conformance_test(images_options SOURCES options.c LIBRARIES cudrv_test_support
+                           ENVIRONMENT CUDA_CACHE_DISABLE=1)
 
 if(TARGET cudrv_stand_in)
     cudrv_add_test(images_gpu_path SOURCES gpu_path.c LIBRARIES image_samples INTERNAL
@@ -19,7 +21,8 @@ endif()
 
 set(toolkit ${CUDRV_NVIDIA_TOOLS}/cuda13)
 cudrv_add_conformance_test(images_compile SOURCES compile.c LIBRARIES image_samples
-                           ENVIRONMENT CUDRV_NVRTC_PATH=${toolkit}/lib/libnvrtc.so.13)
+                           ENVIRONMENT CUDRV_NVRTC_PATH=${toolkit}/lib/libnvrtc.so.13
+                                       CUDA_CACHE_DISABLE=1)
 
 # Two more toolkits, made of links: one has only the stub, and the other no headers.
 set(scratch ${CMAKE_CURRENT_BINARY_DIR}/toolkits)
