@@ -109,9 +109,10 @@ static const char *from_first_error(const char *log) {
 
 /* Whether the line of source that stands under an error's first line is not all ASCII. */
 static bool quotes_non_ascii(const char *first_error) {
-    const char *line = strchr(first_error, '\n');
-    while (line && *++line && *line != '\n')
-        if ((unsigned char)*line >= 0x80) return true;
+    const char *break_before = strchr(first_error, '\n');
+    if (!break_before) return false;
+    for (const char *c = break_before + 1; *c && *c != '\n'; c++)
+        if ((unsigned char)*c >= 0x80) return true;
     return false;
 }
 

@@ -21,7 +21,8 @@ static CUresult load_container(CUmodule *module, const void *image, unsigned cou
     }
     assert_int_equal((uintptr_t)image % 8, 0);
     assert_memory_equal(image, expected.bytes, expected.size);
-    return driver.real.cuModuleLoadDataEx(module, read_sample("none.fatbin").bytes, 0, NULL, NULL);
+    return driver.real.cuModuleLoadDataEx(module, read_sample("none.fatbin").bytes, count, options,
+                                          values);
 }
 
 static void expect_container(const char *name) {
