@@ -1,14 +1,16 @@
 # Everyday commands; docs/building.md describes them. CMake does the work.
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+SOAK_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
 
 configure = cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 ctest = cd $(BUILD) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS)
+parallel_ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
 
 .PHONY: all run tests test test-gpu test-packaging test-windows test-arm64 test-musl
-.PHONY: bench bench-wrapper bench-load kernels lint format clean
+.PHONY: soak coverage bench bench-wrapper bench-load kernels lint format clean
 .NOTPARALLEL:
 
 all:
@@ -33,18 +35,31 @@ test-gpu: tests
 test-packaging: tests
 	$(ctest) -C packaging -L packaging --parallel $(JOBS)
 
+soak:
+	$(configure) -DBUILD_TESTING=ON -DCUDRV_GET_CMOCKA=ON
+	$(build) --target test_stress
+	$(BUILD)/tests/stress/test_stress $(SOAK_SECONDS)
+
+# Without optimisation, the branches that are counted are those of the source.
+coverage:
+	tools=$$(tests/nvidia/get_tools.sh cuda13 driver) && \
+	$(MAKE) tests BUILD=$(BUILD)/coverage CMAKE_FLAGS="$(CMAKE_FLAGS) -DCUDRV_NVIDIA_TOOLS='$$tools' \
+	    -DCMAKE_BUILD_TYPE=Debug '-DCMAKE_C_FLAGS=--coverage -fprofile-update=atomic'"
+	find $(BUILD)/coverage -name '*.gcda' -delete
+	cd $(BUILD)/coverage && $(parallel_ctest)
+	tests/coverage/report.py $(BUILD)/coverage $(COVERAGE_FLAGS)
+
 # Each cross build has a folder of its own inside $(BUILD), and they share cmocka's source.
 cross_tests = $(MAKE) tests BUILD=$(BUILD)/$(1) CMAKE_FLAGS="$(CMAKE_FLAGS) \
     -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake -DCUDRV_CMOCKA_SOURCE=$(BUILD)/cmocka"
-cross_ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
 
 test-windows:
 	$(call cross_tests,windows)
-	cd $(BUILD)/windows && "$(CURDIR)/tests/platforms/with_wine.sh" wine $(cross_ctest)
+	cd $(BUILD)/windows && "$(CURDIR)/tests/platforms/with_wine.sh" wine $(parallel_ctest)
 
 test-arm64 test-musl: test-%:
 	$(call cross_tests,$*)
-	cd $(BUILD)/$* && $(cross_ctest)
+	cd $(BUILD)/$* && $(parallel_ctest)
 
 bench: bench-wrapper
 	$(configure)

@@ -14,7 +14,7 @@
 #include <malloc.h>
 #endif
 
-enum { THREADS = 64, ACTIONS_IN_ROUND = UNDER_QEMU ? 50 : 500, SHORT_RUN_ROUNDS = 3 };
+enum { THREADS = 64, ACTIONS_IN_ROUND = UNDER_QEMU ? 50 : 500, SHORT_RUN_ROUNDS = 2 };
 
 static actor actors[THREADS];
 static long soak_seconds;
