@@ -55,7 +55,7 @@ static bool find_target(api_call *call, image_target *out) {
     if (result == CUDA_SUCCESS)
         result = own->driver->cuDeviceGetAttribute(
             &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, own->handle);
-    *out = (image_target){(uint32_t)(10 * major + minor), own->extras == NULL};
+    *out = (image_target){.architecture = (uint32_t)(10 * major + minor), .is_gpu = !own->extras};
     return call_check(call, result, "loading a module");
 }
 

@@ -196,7 +196,7 @@ static cudrv_status refuse_entries(const fatbin *self, image_target target, cudr
 cudrv_status fatbin_choose(const fatbin *self, image_target target, fatbin_entry *out,
                            cudrv_error *error) {
     *out = (fatbin_entry){0};
-    bool ptx_only = !target.is_gpu || ptx_is_forced();
+    bool ptx_only = !target.is_gpu || target.refuses_cubins || ptx_is_forced();
     uint64_t best = 0;
     fatbin_entry entry;
     for (byte_span rest = self->entries; next_entry(&rest, &entry);) {

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     uint32_t architecture;
     bool is_gpu;
+    bool refuses_cubins; /* a GPU whose driver would not take the one that fits it */
 } image_target;
 
 /* The size that a fatbin's header claims, for a caller that, like the driver, is given none. */

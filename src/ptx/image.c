@@ -93,11 +93,25 @@ static cudrv_status read_any(byte_span file, image_target target, module_image *
 
 cudrv_status image_read(const void *bytes, uint64_t size, image_target target, module_image *out,
                         cudrv_error *error) {
-    *out = (module_image){0};
+    *out = (module_image){.target = target};
     cudrv_status status = refuse_too_large("image", size, error);
     if (status == CUDRV_OK) status = read_any((byte_span){bytes, (size_t)size}, target, out, error);
     if (status != CUDRV_OK) image_free(out);
     return status;
+}
+
+bool image_unwrap_ptx(module_image *image) {
+    const uint8_t *file = image->container;
+    if (!file || u32_at(file) != FATBIN_MAGIC) return false;
+    image_target target = image->target;
+    target.refuses_cubins = true;
+    module_image text;
+    if (image_read(file, fatbin_claimed_size(file), target, &text, NULL) != CUDRV_OK) return false;
+    image_free(image);
+    free(text.container);
+    *image = text;
+    image->container = NULL;
+    return true;
 }
 
 void image_free(module_image *image) {

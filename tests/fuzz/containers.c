@@ -21,7 +21,10 @@ static void check_outline(const ptx_outline *outline, size_t code_size) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const image_target targets[] = {{89, false}, {86, true}, {110, true}, {120, true}};
+    static const image_target targets[] = {{.architecture = 89, .is_gpu = false},
+                                           {.architecture = 86, .is_gpu = true},
+                                           {.architecture = 110, .is_gpu = true},
+                                           {.architecture = 120, .is_gpu = true}};
     const uint32_t refusals = ALLOWED(CUDRV_ERR_UNSUPPORTED) | ALLOWED(CUDRV_ERR_INVALID_MODULE) |
                               ALLOWED(CUDRV_ERR_OUT_OF_MEMORY);
     for (size_t i = 0; i < sizeof targets / sizeof *targets; i++) {
@@ -32,6 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             continue;
         if (!image.ptx && (!image.container || !targets[i].is_gpu)) abort();
         check_outline(&image.outline, image.size);
+        if (image_unwrap_ptx(&image) && (!image.ptx || image.container)) abort();
         image_free(&image);
     }
     return 0;

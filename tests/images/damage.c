@@ -8,7 +8,8 @@
 static cudrv_status read_on_gpu(sample file) {
     module_image image;
     cudrv_status status =
-        image_read(file.bytes, file.size, (image_target){86, true}, &image, &test_error);
+        image_read(file.bytes, file.size, (image_target){.architecture = 86, .is_gpu = true},
+                   &image, &test_error);
     image_free(&image);
     return status;
 }
@@ -146,7 +147,8 @@ TEST(a_parameter_in_an_unknown_record_makes_only_its_kernel_unreadable) {
     sample file = read_sample("sm_86.cubin");
     set_field(file, find_record(file, find_section(file, ".nv.info.mixed"), 0x17) + 1, 1, 0xEE);
     module_image image;
-    assert_ok(image_read(file.bytes, file.size, (image_target){86, true}, &image, &test_error));
+    assert_ok(image_read(file.bytes, file.size, (image_target){.architecture = 86, .is_gpu = true},
+                         &image, &test_error));
     assert_int_equal(image.outline.kernels.count, 3);
     for (uint32_t i = 0; i < 3; i++) {
         const ptx_signature *kernel = &image.outline.kernels.items[i];
@@ -168,7 +170,9 @@ TEST(a_damaged_cubin_spoils_a_fatbin_for_the_cpu_too) {
     sample file = read_sample("none.fatbin");
     set_field(file, FIRST_CONTENTS + 40, 8, file.size);
     module_image image;
-    assert_fails(image_read(file.bytes, file.size, (image_target){89, false}, &image, &test_error),
+    assert_fails(image_read(file.bytes, file.size,
+                            (image_target){.architecture = 89, .is_gpu = false}, &image,
+                            &test_error),
                  CUDRV_ERR_INVALID_MODULE, "section headers", "entry for sm_80");
 }
 

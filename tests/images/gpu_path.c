@@ -110,12 +110,36 @@ TEST(a_cubin_that_the_driver_refuses_is_named_with_its_architecture) {
 
 TEST(a_fatbins_ptx_that_is_newer_than_the_driver_is_lowered) {
     set_variable("CUDRV_STAND_IN_VERSION", "12000");
-    set_variable("CUDA_FORCE_PTX_JIT", "1");
     load_stand_in();
     sample file = read_sample("speed.fatbin");
     cudrv_module module;
     assert_ok(load_copy(shared_context(), file.bytes, file.size, &module));
     assert_sample_runs(shared_context(), module);
+}
+
+static CUresult refuse_containers(CUmodule *module, const void *image, unsigned count,
+                                  CUjit_option *options, void **values) {
+    seen.loads++;
+    if (memcmp(image, expected.bytes, 4) == 0) return CUDA_ERROR_INVALID_IMAGE;
+    return driver.real.cuModuleLoadDataEx(module, image, count, options, values);
+}
+
+TEST(a_driver_that_refuses_a_fatbin_gets_its_ptx_and_the_checks_follow) {
+    expect_container("speed.fatbin");
+    driver.table->cuModuleLoadDataEx = refuse_containers;
+    cudrv_module module;
+    assert_ok(load_copy(shared_context(), expected.bytes, expected.size, &module));
+    assert_int_equal(seen.loads, 2);
+    cudrv_param params[3];
+    uint32_t count;
+    assert_ok(cudrv_kernel_params(find_kernel(module, "scale"), params, 3, &count, &test_error));
+    assert_int_equal(params[1].kind, CUDRV_PARAM_FLOAT);
+    assert_sample_runs(shared_context(), module);
+
+    skip_without_zstd();
+    expected = read_sample("no_ptx.fatbin");
+    assert_fails(load_copy(shared_context(), expected.bytes, expected.size, &module),
+                 CUDRV_ERR_INVALID_MODULE, "CUDA_ERROR_INVALID_IMAGE", "entry for sm_80");
 }
 
 int main(int argc, char **argv) {
@@ -126,6 +150,7 @@ int main(int argc, char **argv) {
         isolated_test(a_damaged_container_never_reaches_the_driver),
         isolated_test(each_option_reaches_the_driver_only_when_it_is_set),
         isolated_test(a_cubin_that_the_driver_refuses_is_named_with_its_architecture),
+        isolated_test(a_driver_that_refuses_a_fatbin_gets_its_ptx_and_the_checks_follow),
         isolated_test(a_fatbins_ptx_that_is_newer_than_the_driver_is_lowered),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -8,7 +8,8 @@ static module_image image;
 static cudrv_status read_for(const char *name, uint32_t architecture, bool is_gpu) {
     sample file = read_sample(name);
     image_free(&image);
-    return image_read(file.bytes, file.size, (image_target){architecture, is_gpu}, &image,
+    return image_read(file.bytes, file.size,
+                      (image_target){.architecture = architecture, .is_gpu = is_gpu}, &image,
                       &test_error);
 }
 
