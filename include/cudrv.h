@@ -208,7 +208,7 @@ CUDRV_API cudrv_status cudrv_context_wait(cudrv_context context, uint64_t timeou
                                           cudrv_error *error);
 
 /* Destroys the context with all that is in it, after a fault too.
- * Queued work is waited for on a GPU, and cancelled on the CPU. */
+ * Queued work is waited for on a GPU, and cancelled on the CPU; none runs after this. */
 CUDRV_API cudrv_status cudrv_context_destroy(cudrv_context context, cudrv_error *error);
 
 /* ---- Health and counters ------------------------------------------------ */

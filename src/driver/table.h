@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     /* A context that is isolated from every other, unlike a primary one. */
     CUresult (*context_create)(CUcontext *out);
-    /* Stops running kernels and drops queued work, so that every wait ends soon. */
+    /* Stops running kernels and drops queued work. It returns once none runs. */
     void (*context_cancel)(CUcontext context);
     /* Frees the context and all that is in it. No other call may be using it. */
     void (*context_destroy)(CUcontext context);

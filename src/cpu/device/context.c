@@ -54,6 +54,8 @@ void cpu_explain_fault(CUcontext context, text_buffer *out) {
 void cpu_context_cancel(CUcontext context) {
     if (is_inherited(context)) return;
     cpu_raise_fault(context, CUDA_ERROR_CONTEXT_IS_DESTROYED, "its work was cancelled");
+    /* Another thread's call may keep the context open, but no host kernel may outlast this. */
+    scheduler_wait(scheduler_milestone(&context->streams.whole_context));
 }
 
 void cpu_set_time_limit(CUcontext context, uint64_t milliseconds) {
