@@ -1,12 +1,22 @@
+add_library(conformance_fixture STATIC fixture.c)
+target_link_libraries(conformance_fixture PUBLIC cudrv_test_support)
+
 function(add_topic topic)
     cudrv_add_conformance_test(conformance_${topic} SOURCES ${topic}.c
-                               LIBRARIES cudrv_test_support ${ARGN})
+                               LIBRARIES conformance_fixture ${ARGN})
 endfunction()
 
-foreach(topic devices handles modules shapes arguments faults workloads)
+foreach(topic devices handles modules shapes arguments faults workloads memory copies interop
+        environment)
     add_topic(${topic})
 endforeach()
-add_topic(threads LABELS threads)
-add_topic(lifetimes LABELS threads)
+foreach(topic threads lifetimes streams events independence allocation graphs health)
+    add_topic(${topic} LABELS threads)
+endforeach()
+# Whatever the machine has, these need more workers than one.
+foreach(topic occupancy host_kernels)
+    add_topic(${topic} LABELS threads ENVIRONMENT CUDRV_CPU_THREADS=4)
+endforeach()
+add_topic(several_devices LABELS threads ENVIRONMENT CUDRV_STAND_IN_DEVICES=2)
 # One test goes through the device's memory twice, and the stand-in writes junk to all of it.
 add_topic(buffers ENVIRONMENT CUDRV_STAND_IN_MEMORY=64)

@@ -1,5 +1,5 @@
 /* Kernels with bugs. On a GPU a fault outlasts its context, so each has a process of its own. */
-#include "support/support.h"
+#include "fixture.h"
 
 static void fill_words(cudrv_context context, cudrv_arg out, uint32_t count) {
     launch(test_kernel(context, "fill"), cudrv_launch_1d(count, 32),
@@ -7,8 +7,8 @@ static void fill_words(cudrv_context context, cudrv_arg out, uint32_t count) {
 }
 
 static void assert_faults(cudrv_context context, int32_t driver_result) {
-    const char *advice = test_device() == CUDRV_DEVICE_CPU ? "open another" : "new process";
-    assert_fails(cudrv_context_sync(context, &test_error), CUDRV_ERR_KERNEL_FAULT, advice);
+    assert_fails(cudrv_context_sync(context, &test_error), CUDRV_ERR_KERNEL_FAULT,
+                 advice_after_a_fault());
     assert_int_equal(test_error.driver_result, driver_result);
     assert_ok(cudrv_context_destroy(context, &test_error));
 }

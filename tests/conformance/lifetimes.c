@@ -1,7 +1,5 @@
 /* Destroying things that queued work still uses. */
-#include "support/support.h"
-
-#include <pthread.h>
+#include "fixture.h"
 
 enum { ROUNDS = 200000 };
 
@@ -26,6 +24,58 @@ TEST(a_context_can_be_destroyed_under_its_work) {
     cudrv_buffer word = upload(context, NULL, 4);
     launch(test_kernel(context, "accumulate"), cudrv_launch_1d(1, 1),
            ARGS(cudrv_arg_buffer(word), cudrv_arg_buffer(word), cudrv_arg_u32(ROUNDS)));
+    cudrv_context neighbour = open_context();
+    assert_ok(cudrv_context_destroy(context, &test_error));
+    assert_context_works(neighbour);
+    assert_ok(cudrv_context_destroy(neighbour, &test_error));
+}
+
+enum { STREAMS = 3 };
+
+TEST(memory_stays_until_the_last_stream_is_through_with_it) {
+    for (uint32_t kind = 0; kind <= CUDRV_BUFFER_MANAGED; kind++) {
+        cudrv_context context = open_context();
+        trail digits = new_trail(context);
+        cudrv_buffer result = digits.number;
+        digits.number = new_buffer(context, 4, kind);
+        assert_ok(cudrv_buffer_fill(digits.number, 0, 4, 0, 1, OWN_STREAM, &test_error));
+        assert_ok(cudrv_context_sync(context, &test_error));
+        gate gates[STREAMS] = {new_gate(context), new_gate(context), new_gate(context)};
+        cudrv_event ends[STREAMS];
+        for (uint32_t i = 0; i < STREAMS; i++) {
+            cudrv_stream stream = new_stream(context);
+            hold(gates[i], stream);
+            append(digits, i + 1, stream);
+            assert_ok(cudrv_buffer_copy(result, 0, digits.number, 0, 4, stream, &test_error));
+            ends[i] = record_event(context, stream);
+            if (i == 0) assert_ok(cudrv_stream_destroy(stream, &test_error));
+        }
+        assert_ok(cudrv_buffer_destroy(digits.number, &test_error));
+        assert_ok(cudrv_module_destroy(digits.module, &test_error));
+        for (uint32_t i = STREAMS; i-- > 0;) { /* each wait is a chance to collect too early */
+            release(gates[i]);
+            assert_ok(cudrv_event_sync(ends[i], &test_error));
+            first_word(result);
+        }
+        assert_int_equal(first_word(result), 321);
+        assert_ok(cudrv_context_destroy(context, &test_error));
+    }
+}
+
+TEST(a_context_can_be_destroyed_under_streams_that_wait_for_each_other) {
+    cudrv_context context = open_context();
+    cudrv_kernel accumulate = test_kernel(context, "accumulate");
+    cudrv_buffer pinned = new_buffer(context, 4, CUDRV_BUFFER_PINNED);
+    cudrv_event baton = new_event(context);
+    for (int i = 0; i < STREAMS; i++) {
+        cudrv_launch_config config = {.grid = {1}, .block = {1}, .stream = new_stream(context)};
+        cudrv_buffer word = pool_buffer(config.stream, 4);
+        assert_ok(cudrv_stream_wait_event(config.stream, baton, &test_error));
+        launch(accumulate, config,
+               ARGS(cudrv_arg_buffer(pinned), cudrv_arg_buffer(word), cudrv_arg_u32(ROUNDS / 4)));
+        assert_ok(cudrv_buffer_copy(pinned, 0, word, 0, 4, config.stream, &test_error));
+        assert_ok(cudrv_event_record(baton, config.stream, &test_error));
+    }
     cudrv_context neighbour = open_context();
     assert_ok(cudrv_context_destroy(context, &test_error));
     assert_context_works(neighbour);
@@ -109,6 +159,8 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queued_work_outlives_its_buffer_and_module),
         cmocka_unit_test(a_context_can_be_destroyed_under_its_work),
+        fresh_test(memory_stays_until_the_last_stream_is_through_with_it),
+        cmocka_unit_test(a_context_can_be_destroyed_under_streams_that_wait_for_each_other),
         cmocka_unit_test(destroys_do_not_wait_for_an_endless_kernel),
         cmocka_unit_test(a_time_limit_stops_an_endless_kernel),
         cmocka_unit_test(a_gpu_has_no_time_limit),

@@ -1,10 +1,9 @@
 /* Living inside someone else's process. */
-#include "support/support.h"
+#include "support/process.h"
 
 #include <fenv.h>
 #include <locale.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static cudrv_context open_device(int32_t device) {
@@ -14,24 +13,10 @@ static cudrv_context open_device(int32_t device) {
     return context;
 }
 
-static void in_forked_child(void (*body)(cudrv_context), cudrv_context inherited) {
-#ifdef __SANITIZE_THREAD__
-    skip(); /* it ends a child that starts threads */
-#endif
-    pid_t child = fork();
-    if (child == 0) {
-        set_variable("CMOCKA_TEST_ABORT", "1"); /* or a failure would resume the parent's tests */
-        body(inherited);
-        _exit(EXIT_SUCCESS);
-    }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-}
-
+static cudrv_context inherited;
 static cudrv_buffer inherited_buffer;
 
-static void start_afresh(cudrv_context inherited) {
+static void start_afresh(void) {
     const cudrv_status dead = CUDRV_ERR_INVALID_HANDLE;
     assert_fails(cudrv_context_sync(inherited, &test_error), dead, "fork");
     assert_fails(cudrv_buffer_destroy(inherited_buffer, &test_error), dead, "fork");
@@ -46,21 +31,25 @@ static void start_afresh(cudrv_context inherited) {
     assert_ok(cudrv_context_destroy(fresh, &test_error));
 }
 
-static void fall_back_and_start_afresh(cudrv_context inherited) {
+static void fall_back_and_start_afresh(void) {
     assert_fails(cudrv_context_create(0, 0, &(cudrv_context){0}, &test_error), CUDRV_ERR_DRIVER,
                  "fork");
     cudrv_error reason;
     assert_ok(cudrv_context_fallback_reason(open_device(0), &reason, &test_error));
     assert_holds(reason.message, "fork");
-    start_afresh(inherited);
+    start_afresh();
 }
 
-static void fork_while_using(int32_t device, void (*child)(cudrv_context)) {
+static void fork_while_using(int32_t device, void (*child)(void)) {
     skip_under_qemu("it cannot start threads in the forked child of a threaded program");
+#ifdef __SANITIZE_THREAD__
+    skip(); /* it ends a child that starts threads */
+#endif
     cudrv_context context = open_device(device);
     assert_context_works(context);
     inherited_buffer = upload(context, NULL, 4);
-    in_forked_child(child, context);
+    inherited = context;
+    in_forked_child(child);
     assert_context_works(context);
     assert_ok(cudrv_context_destroy(context, &test_error));
 }

@@ -16,6 +16,12 @@ void set_variable(const char *name, const char *value) {
     assert_int_equal(_putenv_s(name, value ? value : ""), 0);
 }
 
+void in_forked_child(void (*body)(void)) {
+    (void)body;
+    print_message("Windows has no fork\n");
+    skip();
+}
+
 /* tmpfile would want to write to the root of the drive. */
 static FILE *open_temporary(void) {
     char folder[MAX_PATH + 1], path[MAX_PATH];
@@ -70,6 +76,18 @@ extern char **environ;
 
 void set_variable(const char *name, const char *value) {
     assert_int_equal(value ? setenv(name, value, 1) : unsetenv(name), 0);
+}
+
+void in_forked_child(void (*body)(void)) {
+    pid_t child = fork();
+    if (child == 0) {
+        set_variable("CMOCKA_TEST_ABORT", "1"); /* or a failure would resume the parent's tests */
+        body();
+        _exit(EXIT_SUCCESS);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
 }
 
 static FILE *open_temporary(void) {

@@ -23,5 +23,8 @@ finished run_program_into(const char *path, const char *const *words);
 /* Runs a program of this build on the test's own streams, and returns its exit status. */
 int run_built_program(const char *const *words);
 
+/* Runs `body` in a child of `fork`, and fails the test if it does. On Windows it skips the test. */
+void in_forked_child(void (*body)(void));
+
 /* An empty text file, open for reading and writing, that is gone once it is closed. */
 FILE *temporary_file(void);
