@@ -1,3 +1,4 @@
+#include "base/library_path.h"
 #include "base/numbers.h"
 #include "base/os.h"
 
@@ -147,7 +148,7 @@ static void add_system_error(text_buffer *out, DWORD code) {
 static HMODULE load_library(const char *name) {
     wchar_t wide[WIDE_UNITS], absolute[WIDE_UNITS];
     if (!widen(name, wide)) return NULL;
-    if (!strpbrk(name, "/\\:")) return LoadLibraryExW(wide, NULL, LOAD_LIBRARY_SEARCH_SYSTEM32);
+    if (is_bare_name(name)) return LoadLibraryExW(wide, NULL, LOAD_LIBRARY_SEARCH_SYSTEM32);
     DWORD length = GetFullPathNameW(wide, WIDE_UNITS, absolute, NULL);
     if (length >= WIDE_UNITS) SetLastError(ERROR_FILENAME_EXCED_RANGE);
     if (length == 0 || length >= WIDE_UNITS) return NULL;
@@ -155,13 +156,28 @@ static HMODULE load_library(const char *name) {
                           LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_SYSTEM32);
 }
 
+/* Windows's words name no file. As in dlerror's, a bare name gets its folder if it was found. */
+static void add_library_name(const char *name, text_buffer *out) {
+    wchar_t folder[WIDE_UNITS];
+    char bytes[UTF8_BYTES];
+    text_buffer in_system32 = text_over(bytes, sizeof bytes);
+    add_wide(&in_system32, folder, GetSystemDirectoryW(folder, WIDE_UNITS));
+    text_add(&in_system32, "\\%s", name);
+    uint64_t size;
+    bool found = is_bare_name(name) && os_file_size(bytes, &size) != OS_FILE_MISSING;
+    text_add(out, "%s: ", found ? bytes : name);
+}
+
 os_library *os_library_open(const char *name, text_buffer *reason) {
     DWORD callers_mode;
     SetThreadErrorMode(SEM_FAILCRITICALERRORS, &callers_mode); /* no dialog for a damaged file */
     HMODULE library = load_library(name);
-    if (!library) add_system_error(reason, GetLastError());
+    DWORD code = GetLastError();
     SetThreadErrorMode(callers_mode, NULL);
-    return (os_library *)library;
+    if (library) return (os_library *)library;
+    add_library_name(name, reason);
+    add_system_error(reason, code);
+    return NULL;
 }
 
 void os_library_close(os_library *library) {

@@ -41,7 +41,7 @@ static void explain_unloadable(const char *name, const char *reason, probe_repor
     uint64_t size = 0;
     os_file_kind kind = bare ? OS_FILE_MISSING : os_file_size(name, &size);
     /* The system's reason holds a path only if its own search came to a file. */
-    bool present = bare ? strchr(reason, '/') != NULL : kind != OS_FILE_MISSING;
+    bool present = bare ? strpbrk(reason, "/\\") != NULL : kind != OS_FILE_MISSING;
     text_buffer finding = present ? conclude(report, FOUND_BROKEN, reinstall_advice)
                                   : conclude(report, FOUND_NOTHING, install_advice);
     if (!present && !bare)

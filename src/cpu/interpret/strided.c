@@ -80,6 +80,8 @@ static void prefetch_next_run(const memory_grid *grid) {
     uintptr_t bytes = (uintptr_t)grid->length * grid->size;
     for (uintptr_t ahead = bytes; ahead < 2 * bytes; ahead += CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)grid->host + ahead));
+#else
+    (void)grid;
 #endif
 }
 
