@@ -10,7 +10,7 @@ ctest = cd $(BUILD) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS)
 parallel_ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
 
 .PHONY: all run tests test test-gpu test-packaging test-windows test-arm64 test-musl
-.PHONY: soak coverage bench bench-wrapper bench-load kernels lint format clean
+.PHONY: dist test-dist soak coverage bench bench-wrapper bench-load kernels lint format clean
 .NOTPARALLEL:
 
 all:
@@ -60,6 +60,12 @@ test-windows:
 test-arm64 test-musl: test-%:
 	$(call cross_tests,$*)
 	cd $(BUILD)/$* && $(parallel_ctest)
+
+dist:
+	JOBS=$(JOBS) PLATFORMS="$(PLATFORMS)" cmake/dist.sh $(BUILD)/dist $(CMAKE_FLAGS)
+
+test-dist: dist
+	tests/platforms/check_archives.sh $(BUILD)/dist
 
 bench: bench-wrapper
 	$(configure)

@@ -7,6 +7,13 @@ set(CMAKE_C_EXTENSIONS ON)
 
 if(MSVC)
     add_compile_options(/W3 /utf-8 $<$<BOOL:${CUDRV_WERROR}>:/WX>)
+    if(CMAKE_C_COMPILER_ID STREQUAL "MSVC")
+        if(MSVC_VERSION LESS 1938)
+            message(FATAL_ERROR "cudrv needs C11's atomics and _Thread_local, and so "
+                                "Visual Studio 2022 version 17.8 or later")
+        endif()
+        add_compile_options(/experimental:c11atomics)
+    endif()
     add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
 else()
     add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla

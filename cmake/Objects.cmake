@@ -72,7 +72,8 @@ target_include_directories(cudrv_internal_headers INTERFACE
 target_compile_definitions(cudrv_internal_headers INTERFACE CUDRV_CPU=$<BOOL:${CUDRV_CPU}>)
 
 add_library(cudrv_objects OBJECT ${sources} ${ptx_sources} ${cpu_sources})
-target_link_libraries(cudrv_objects PRIVATE cudrv_internal_headers $<TARGET_NAME_IF_EXISTS:Threads::Threads>)
+target_link_libraries(cudrv_objects PRIVATE cudrv_internal_headers
+                      $<TARGET_NAME_IF_EXISTS:Threads::Threads>)
 set_target_properties(cudrv_objects PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 if(sanitized)

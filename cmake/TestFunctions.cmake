@@ -45,7 +45,7 @@ endfunction()
 # without any, the modules that `test_NAME --write-ptx FOLDER` saves.
 function(cudrv_add_ptxas_test name)
     if(NOT CUDRV_NVIDIA_TOOLS)
-        cudrv_skip_test(${name}.ptxas "CUDRV_NVIDIA_TOOLS is not set")
+        cudrv_skip_test(${name}.ptxas "it needs CUDRV_NVIDIA_TOOLS, in a native build")
         return()
     endif()
     set(source "-DFILES=${ARGN}")
@@ -57,6 +57,17 @@ function(cudrv_add_ptxas_test name)
                      -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/${name}
                      -P ${PROJECT_SOURCE_DIR}/cmake/AssembleTestPtx.cmake)
     set_tests_properties(${name}.ptxas PROPERTIES LABELS nvidia)
+endfunction()
+
+# cudrv_add_script_test(NAME SCRIPT [CONFIGURATIONS name])
+#
+# Runs a shell script that uses the finished build; tests/packaging/common.sh says what it gets.
+function(cudrv_add_script_test name script)
+    add_test(NAME ${name} ${ARGN} COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+    set_property(TEST ${name} PROPERTY ENVIRONMENT
+                 SOURCE=${PROJECT_SOURCE_DIR} BUILT=${PROJECT_BINARY_DIR}
+                 STAND_IN=$<TARGET_FILE:cudrv_stand_in> TOOLS=$CACHE{CUDRV_NVIDIA_TOOLS})
 endfunction()
 
 # cudrv_skip_test(NAME REASON)

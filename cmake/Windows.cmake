@@ -1,7 +1,5 @@
 # What programs and DLLs need on Windows.
 
-enable_language(RC)
-
 if(top_level)
     # A program finds a DLL beside itself.
     set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

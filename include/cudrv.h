@@ -22,9 +22,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(_WIN32) && defined(CUDRV_BUILDING_DLL)
-#define CUDRV_API __declspec(dllexport)
-#elif defined(__GNUC__) && !defined(_WIN32)
+#if defined(__GNUC__) && !defined(_WIN32) /* there cudrv.def lists the exports */
 #define CUDRV_API __attribute__((visibility("default")))
 #else
 #define CUDRV_API

@@ -3,7 +3,8 @@ add_executable(cudrv_cli check.c info.c main.c print.c run.c)
 target_link_libraries(cudrv_cli PRIVATE cudrv::static
                       $<TARGET_NAME_IF_EXISTS:cudrv_utf8_program>)
 set_target_properties(cudrv_cli PROPERTIES
-                      OUTPUT_NAME cudrv RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+                      OUTPUT_NAME cudrv PDB_NAME cudrv_cli
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(GNUInstallDirs)
 file(RELATIVE_PATH stand_in_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/cudrv)

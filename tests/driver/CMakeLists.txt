@@ -39,12 +39,6 @@ foreach(name malloc calloc realloc free os_thread_start os_thread_join cpu_table
     target_link_options(test_driver_sweeps PRIVATE LINKER:--wrap=${name})
 endforeach()
 
-if(WIN32)
-    cudrv_skip_test(driver_search "Windows looks in System32 alone")
-    cudrv_skip_test(driver_host "Windows has no fork")
-    return()
-endif()
-
 # With LOCPATH set, glibc's setlocale leaks.
 add_driver_test(host ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR} LSAN_OPTIONS=detect_leaks=0)
 find_program(CUDRV_LOCALEDEF localedef)
@@ -54,6 +48,13 @@ if(CUDRV_LOCALEDEF AND EXISTS /usr/share/i18n/locales/de_DE)
     target_sources(test_driver_host PRIVATE de_DE/LC_NUMERIC)
 endif()
 
+if(WIN32)
+    cudrv_skip_test(driver_search "Windows looks in System32 alone")
+    cudrv_skip_test(driver_fork "Windows has no fork")
+    return()
+endif()
+
+add_driver_test(fork)
 add_driver_test(search INTERNAL)
 
 # Unlike the stand-in, it can be unloaded, as the toolkit's stub can.

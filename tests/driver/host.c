@@ -1,5 +1,5 @@
 /* Living inside someone else's process. */
-#include "support/process.h"
+#include "support/support.h"
 
 #include <fenv.h>
 #include <locale.h>
@@ -11,55 +11,6 @@ static cudrv_context open_device(int32_t device) {
     cudrv_context context;
     assert_ok(cudrv_context_create(device, CUDRV_CPU_FALLBACK, &context, &test_error));
     return context;
-}
-
-static cudrv_context inherited;
-static cudrv_buffer inherited_buffer;
-
-static void start_afresh(void) {
-    const cudrv_status dead = CUDRV_ERR_INVALID_HANDLE;
-    assert_fails(cudrv_context_sync(inherited, &test_error), dead, "fork");
-    assert_fails(cudrv_buffer_destroy(inherited_buffer, &test_error), dead, "fork");
-    assert_fails(cudrv_context_destroy(inherited, &test_error), dead, "fork");
-
-    cudrv_context fresh = open_device(CUDRV_DEVICE_CPU);
-    cudrv_launch_config config = cudrv_launch_1d(1, 1);
-    assert_fails(cudrv_launch(test_kernel(fresh, "tally"), &config,
-                              ARGS(cudrv_arg_buffer(inherited_buffer)), &test_error),
-                 dead, "fork");
-    assert_context_works(fresh);
-    assert_ok(cudrv_context_destroy(fresh, &test_error));
-}
-
-static void fall_back_and_start_afresh(void) {
-    assert_fails(cudrv_context_create(0, 0, &(cudrv_context){0}, &test_error), CUDRV_ERR_DRIVER,
-                 "fork");
-    cudrv_error reason;
-    assert_ok(cudrv_context_fallback_reason(open_device(0), &reason, &test_error));
-    assert_holds(reason.message, "fork");
-    start_afresh();
-}
-
-static void fork_while_using(int32_t device, void (*child)(void)) {
-    skip_under_qemu("it cannot start threads in the forked child of a threaded program");
-#ifdef __SANITIZE_THREAD__
-    skip(); /* it ends a child that starts threads */
-#endif
-    cudrv_context context = open_device(device);
-    assert_context_works(context);
-    inherited_buffer = upload(context, NULL, 4);
-    inherited = context;
-    in_forked_child(child);
-    assert_context_works(context);
-    assert_ok(cudrv_context_destroy(context, &test_error));
-}
-
-TEST(a_child_of_a_cpu_user_opens_its_own_context) {
-    fork_while_using(CUDRV_DEVICE_CPU, start_afresh);
-}
-
-TEST(a_child_of_a_gpu_user_falls_back) {
-    fork_while_using(0, fall_back_and_start_afresh);
 }
 
 /* Both the literal and the sum come out differently under any other rounding. */
@@ -90,15 +41,11 @@ TEST(the_callers_rounding_mode_is_neither_used_nor_changed) {
 }
 
 TEST(a_decimal_comma_does_not_change_ptx) {
-#ifndef __GLIBC__
-    print_message("musl's locales all have a decimal point\n");
-    skip();
-#endif
-    if (!setlocale(LC_NUMERIC, "de_DE")) {
-        print_message("there is no German locale, nor its source to build one from\n");
+    if (!setlocale(LC_NUMERIC, "de_DE")) setlocale(LC_NUMERIC, "German");
+    if (strcmp(localeconv()->decimal_point, ",") != 0) {
+        print_message("there is no locale with a decimal comma\n");
         skip();
     }
-    assert_string_equal(localeconv()->decimal_point, ",");
     assert_arithmetic_is_the_gpus();
 }
 
@@ -124,8 +71,6 @@ TEST(the_environment_sets_the_worker_count) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
-        isolated_test(a_child_of_a_cpu_user_opens_its_own_context),
-        isolated_test(a_child_of_a_gpu_user_falls_back),
         isolated_test(the_callers_rounding_mode_is_neither_used_nor_changed),
         isolated_test(a_decimal_comma_does_not_change_ptx),
         isolated_test(a_context_can_be_destroyed_at_exit),

@@ -15,7 +15,7 @@ if(TARGET cudrv_stand_in)
 endif()
 
 if(NOT CUDRV_NVIDIA_TOOLS)
-    cudrv_skip_test(images_nvrtc "CUDRV_NVIDIA_TOOLS is not set; see docs/building.md")
+    cudrv_skip_test(images_nvrtc "it needs CUDRV_NVIDIA_TOOLS, in a native build; see docs/building.md")
     return()
 endif()
 

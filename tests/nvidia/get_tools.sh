@@ -7,6 +7,7 @@
 #   driver  NVIDIA's real libcuda.so.1, which loads without a GPU, for the tests
 #   cuda12  an nvcc that still builds for sm_52, for `make kernels`
 #   pocl    PoCL, the peer in `make bench`
+#   glibc   glibc 2.28 for x86-64, and glibc-arm64 for Arm, which `make dist` links against
 set -eu
 root=${CUDRV_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/cudrv-tools}
 
@@ -31,6 +32,8 @@ for name; do
     driver) provide driver cuda-compat/libcuda.so.1 --no-deps cuda-compat-impl ;;
     cuda12) provide cuda12 bin/nvcc cuda-version=12.2 cuda-nvcc-impl cuda-cudart-dev cuda-cccl ;;
     pocl) provide pocl lib/libOpenCL.so.1 pocl=7.1 ocl-icd ;;
+    glibc) provide glibc x86_64-conda-linux-gnu sysroot_linux-64=2.28 ;;
+    glibc-arm64) provide glibc-arm64 aarch64-conda-linux-gnu sysroot_linux-aarch64=2.28 ;;
     *)
         echo "$0: no tool is called $name" >&2
         exit 2

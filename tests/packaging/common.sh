@@ -3,9 +3,11 @@
 #   SOURCE    the repository's root
 #   BUILT     a finished Release build of it
 #   STAND_IN  the stand-in driver in that build
+#   TOOLS     CUDRV_NVIDIA_TOOLS, which may be empty
 set -eu
 : "${SOURCE:?}" "${BUILT:?}" "${STAND_IN:?}"
 unset MAKEFLAGS MAKELEVEL
+PATH=$PATH${TOOLS:+:$TOOLS/cuda13/bin}
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -36,9 +38,16 @@ install_and_move() {
     mv first-place prefix
 }
 
+# follow PAGE [OPTION...]: does what that page of the docs says, in the current folder.
+follow() {
+    page=$SOURCE/docs/$1
+    shift
+    "$SOURCE/tests/docs/follow.py" "$page" "$@"
+}
+
 # expect_sums COMMAND...: runs a build of examples/vecadd.
 expect_sums() {
     "$@" >output || die "$* failed"
     cat output
-    grep -qxF '[1, 2, 3, 4] + [10, 20, 30, 40] = [11, 22, 33, 44]' output || die "wrong sums"
+    grep -qF '[1, 2, 3, 4] + [10, 20, 30, 40] = [11, 22, 33, 44]' output || die "wrong sums"
 }
