@@ -11,6 +11,7 @@ parallel_ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $
 
 .PHONY: all run tests test test-gpu test-packaging test-windows test-arm64 test-musl
 .PHONY: dist test-dist soak coverage bench bench-wrapper bench-load kernels lint format clean
+.PHONY: test-go bench-go-launch bench-go-search
 .NOTPARALLEL:
 
 all:
@@ -83,11 +84,31 @@ bench-load:
 	$(build) --target cudrv
 	tests/bench/run_load.py --library $(BUILD)/libcudrv.so
 
+# Go's test cache does not see the C library change. Vetting is left to lint.
+go_test = CUDRV_TEST_BUILD="$(abspath $(BUILD))" go -C bindings/go test -count=1 -vet=off
+
+test-go:
+	$(configure)
+	$(build) --target cudrv cudrv_stand_in
+	CGO_ENABLED=0 $(go_test) ./...
+	CGO_ENABLED=1 $(go_test) -race . ./batch ./examples/search
+
+bench-go-launch:
+	$(configure) -DBUILD_TESTING=ON -DCUDRV_GET_CMOCKA=ON
+	$(build) --target noop_driver wrapper_cost
+	CGO_ENABLED=0 $(go_test) -bench . ./internal/bench
+
+bench-go-search:
+	$(configure)
+	$(build) --target cudrv
+	CGO_ENABLED=0 $(go_test) -run '^$$' -bench . -benchtime 5s ./examples/search
+
 kernels:
 	nvcc=$${NVCC:-$$(tests/nvidia/get_tools.sh cuda12)/cuda12/bin/nvcc} && \
 	for source in kernels/*.cu; do \
 	    "$$nvcc" -ptx -arch=sm_52 "$$source" -o "$${source%.cu}.ptx" || exit; \
 	done
+	for name in search vecadd; do cp kernels/$$name.ptx bindings/go/examples/$$name || exit; done
 
 lint:
 	tools=$$(tests/nvidia/get_tools.sh cuda13 driver) && \

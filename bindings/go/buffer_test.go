@@ -40,8 +40,8 @@ func refusal[T any](r rig, n int) error {
 
 func TestImpossibleBuffersAreRefused(t *testing.T) {
 	type named struct {
-		id    int32
-		names [2]string
+		ID    int32
+		Names [2]string
 	}
 	r := newRig(t, cudrv.CPU)
 	for _, err := range []error{refusal[*int](r, 1), refusal[[]byte](r, 1), refusal[any](r, 1), refusal[named](r, 1)} {

@@ -173,3 +173,11 @@ func TestInterop(t *testing.T) {
 	check(t, errors.Join(adopted.Close(), stream.Close()))
 	wantContents(t, owner, 1, 9, 9)
 }
+
+func TestLibraryCannotBeReplaced(t *testing.T) {
+	check(t, cudrv.Load())
+	if version := testenv.Must(cudrv.Version()); version < 100 {
+		t.Errorf("the version is %d", version)
+	}
+	wantError(t, cudrv.LoadFile(testenv.Library()), cudrv.ErrInvalidState)
+}

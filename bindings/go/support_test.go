@@ -10,14 +10,6 @@ import (
 	"cudrv.example/cudrv.git/bindings/go/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	if way := os.Getenv(loadVariable); way != "" {
-		loadAndExit(way)
-	}
-	testenv.Use(testenv.StandIn())
-	m.Run()
-}
-
 var (
 	check     = testenv.Check
 	wantError = testenv.WantError

@@ -40,7 +40,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	fmt.Println(a[:4], "+", b[:4], "=", sum[:4])
+	fmt.Println(head(a), "+", head(b), "=", head(sum))
 	for i := range count {
 		if sum[i] != a[i]+b[i] {
 			return fmt.Errorf("element %d is %v, but should be %v", i, sum[i], a[i]+b[i])
@@ -49,6 +49,8 @@ func run(ctx context.Context) error {
 	fmt.Printf("%d of %d elements are correct\n", len(sum), count)
 	return nil
 }
+
+func head(v []float32) string { return fmt.Sprintf("[%g, %g, %g, %g]", v[0], v[1], v[2], v[3]) }
 
 func add(ctx context.Context, gpu *cudrv.Context, a, b []float32) ([]float32, error) {
 	module, err := gpu.LoadModule(ptx)

@@ -26,10 +26,17 @@ func Built(path string) string {
 }
 
 // Library returns the path of the C library.
-func Library() string { return Built("libcudrv.so") }
+func Library() string { return Built(byOS("libcudrv.so", "cudrv.dll")) }
 
 // StandIn returns the path of the stand-in driver.
-func StandIn() string { return Built("stand_in/libcuda.so.1") }
+func StandIn() string { return Built(byOS("stand_in/libcuda.so.1", "stand_in/nvcuda.dll")) }
+
+func byOS(linux, windows string) string {
+	if runtime.GOOS == "windows" {
+		return windows
+	}
+	return linux
+}
 
 // Use has this process load the library that was built, and a driver unless the environment
 // names one.

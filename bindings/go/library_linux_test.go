@@ -13,6 +13,14 @@ import (
 	"cudrv.example/cudrv.git/bindings/go/internal/testenv"
 )
 
+func TestMain(m *testing.M) {
+	if way := os.Getenv(loadVariable); way != "" {
+		loadAndExit(way)
+	}
+	testenv.Use(testenv.StandIn())
+	m.Run()
+}
+
 // A process loads the library once, so each case runs a copy of this program, with this variable set.
 const loadVariable = "CUDRV_TEST_LOAD"
 
@@ -77,12 +85,4 @@ func TestLibraryLookup(t *testing.T) {
 			testenv.WantText(t, output, c.want...)
 		})
 	}
-}
-
-func TestLibraryCannotBeReplaced(t *testing.T) {
-	check(t, cudrv.Load())
-	if version := testenv.Must(cudrv.Version()); version < 100 {
-		t.Errorf("the version is %d", version)
-	}
-	wantError(t, cudrv.LoadFile(testenv.Library()), cudrv.ErrInvalidState)
 }
