@@ -105,6 +105,8 @@ uint32_t os_usable_processors(void);
 
 /* Physical memory in bytes, or the container's limit where that is lower. */
 uint64_t os_usable_memory(void);
+/* How much more of that could be filled now. It may come out higher where the system won't say. */
+uint64_t os_available_memory(void);
 
 /* A hint for fresh memory. Large pages make a big block quicker to fill and to walk. */
 void os_prefer_large_pages(void *start, size_t size);

@@ -71,6 +71,34 @@ static uint64_t memory_limit_v2(const char *folder) {
     return bytes_in(folder, "memory.max");
 }
 
+/* The number on the line that starts with `key`, or `otherwise`. */
+static uint64_t number_after(const char *folder, const char *name, const char *key,
+                             uint64_t otherwise) {
+    FILE *file = open_in(folder, name);
+    if (!file) return otherwise;
+    char line[128];
+    uint64_t number = otherwise;
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, key, strlen(key)) == 0) number = strtoull(line + strlen(key), NULL, 10);
+    (void)fclose(file);
+    return number;
+}
+
+/* Cached files do not count as used, since the system gives them up before it kills. */
+static uint64_t room_under(uint64_t limit, const char *folder, const char *used_key) {
+    if (limit == NO_LIMIT) return NO_LIMIT;
+    uint64_t used = number_after(folder, "memory.stat", used_key, 0);
+    return limit - MIN(used, limit);
+}
+
+static uint64_t memory_room_v1(const char *folder) {
+    return room_under(memory_limit_v1(folder), folder, "total_rss ");
+}
+
+static uint64_t memory_room_v2(const char *folder) {
+    return room_under(memory_limit_v2(folder), folder, "anon ");
+}
+
 /* Cuts the text before `separator` off the front of *rest. At the end it gives "". */
 static char *next_field(char **rest, const char *separator) {
     char *field = *rest;
@@ -161,4 +189,11 @@ uint64_t cgroup_memory_limit(const char *root) {
     uint64_t v1 = limit_in(root, "memory", memory_limit_v1);
     uint64_t v2 = limit_in(root, NULL, memory_limit_v2);
     return MIN(v1, v2);
+}
+
+uint64_t cgroup_memory_room(const char *root) {
+    uint64_t machine = number_after(root, "proc/meminfo", "MemAvailable:", NO_LIMIT / 1024) * 1024;
+    uint64_t v1 = limit_in(root, "memory", memory_room_v1);
+    uint64_t v2 = limit_in(root, NULL, memory_room_v2);
+    return MIN(machine, MIN(v1, v2));
 }

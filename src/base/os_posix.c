@@ -164,6 +164,10 @@ uint64_t os_usable_memory(void) {
     return MIN(physical, limit);
 }
 
+uint64_t os_available_memory(void) {
+    return cgroup_memory_room("");
+}
+
 void os_prefer_large_pages(void *start, size_t size) {
     const size_t large_page = 2 << 20;
     if (size < 2 * large_page) return;

@@ -240,6 +240,11 @@ uint64_t os_usable_memory(void) {
 }
 
 /* Windows gives large pages only to privileged programs that lock them in memory. */
+uint64_t os_available_memory(void) {
+    MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
+    return GlobalMemoryStatusEx(&memory) ? memory.ullAvailPhys : UINT64_MAX;
+}
+
 void os_prefer_large_pages(void *start, size_t size) {
     (void)start, (void)size;
 }

@@ -16,7 +16,7 @@ add_dependencies(device_harness cudrv_stand_in)
 set(harness device_harness cudrv_test_support)
 
 # What both personalities must do runs on each of them.
-foreach(name strictness streams modules)
+foreach(name strictness streams events copies pools graphs grids modules)
     cudrv_add_test(device.${name} INTERNAL SOURCES test_${name}.c LIBRARIES ${harness}
                    LABELS threads)
     add_test(NAME stand_in.${name} COMMAND test_device.${name})
@@ -25,6 +25,8 @@ foreach(name strictness streams modules)
 endforeach()
 
 cudrv_add_test(device.contexts INTERNAL SOURCES test_contexts.c LIBRARIES ${harness}
+               LABELS threads)
+cudrv_add_test(device.host_kernels INTERNAL SOURCES test_host_kernels.c LIBRARIES ${harness}
                LABELS threads)
 cudrv_add_test(device.memory INTERNAL SOURCES test_memory.c LIBRARIES cudrv_test_support)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
@@ -43,6 +45,11 @@ endif()
 
 cudrv_add_test(stand_in.unkind INTERNAL SOURCES test_unkind.c LIBRARIES ${harness}
                ENVIRONMENT CUDRV_TEST_DEVICE=0 LABELS threads)
+
+cudrv_add_test(stand_in.clients INTERNAL SOURCES test_clients.c LIBRARIES ${harness}
+               DEFINITIONS "KIND_STAND_IN=\"$<TARGET_FILE:cudrv_kind_stand_in>\""
+               ENVIRONMENT CUDRV_TEST_DEVICE=0 LABELS threads)
+add_dependencies(test_stand_in.clients cudrv_kind_stand_in)
 
 cudrv_add_stand_in(stand_in_with_gaps WITHOUT cuInit cuMemAlloc_v2)
 cudrv_add_test(stand_in.settings INTERNAL SOURCES test_settings.c LIBRARIES ${harness}

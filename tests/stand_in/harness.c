@@ -13,6 +13,7 @@ typedef struct {
 } entered_context;
 
 driver_table cu;
+const char *stand_in_path = STAND_IN;
 
 static entered_context entered[MAX_DEPTH];
 static size_t depth;
@@ -25,7 +26,7 @@ os_function stand_in_symbol(const char *name) {
     static os_library *library;
     char words[512];
     text_buffer reason = text_over(words, sizeof words);
-    if (!library) library = os_library_open(STAND_IN, &reason);
+    if (!library) library = os_library_open(stand_in_path, &reason);
     assert_string_equal(words, "");
     os_function function = os_library_symbol(library, name);
     assert_true(function != NULL);
@@ -123,6 +124,44 @@ CUresult try_blocks(const char *name, unsigned blocks, CUstream stream, CUdevice
 
 void queue(const char *name, CUstream stream, CUdeviceptr address, uint32_t number) {
     assert_success(try_blocks(name, 1, stream, address, number));
+}
+
+uint32_t *pinned_words(size_t count) {
+    void *host;
+    assert_success(cu.cuMemHostAlloc(&host, count * sizeof(uint32_t), CU_MEMHOSTALLOC_DEVICEMAP));
+    return memset(host, 0, count * sizeof(uint32_t));
+}
+
+size_t free_memory(void) {
+    size_t available, total;
+    assert_success(cu.cuMemGetInfo(&available, &total));
+    return available;
+}
+
+CUmemoryPool new_pool(uint64_t release_threshold) {
+    CUmemoryPool pool;
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    assert_success(cu.cuMemPoolCreate(&pool, &properties));
+    assert_success(
+        cu.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &release_threshold));
+    return pool;
+}
+
+CUgraphExec end_capture(CUstream stream) {
+    CUgraph graph;
+    CUgraphExec executable;
+    assert_success(cu.cuStreamEndCapture(stream, &graph));
+    assert_success(cu.cuGraphInstantiateWithFlags(&executable, graph, 0));
+    assert_success(cu.cuGraphDestroy(graph));
+    return executable;
+}
+
+CUresult try_cooperative(const char *name, unsigned blocks, CUstream stream, CUdeviceptr address,
+                         uint32_t number) {
+    void *params[] = {&address, &number};
+    return cu.cuLaunchCooperativeKernel(kernel_named(name), blocks, 1, 1, 1, 1, 1, 0, stream,
+                                        params);
 }
 
 /* The kernel waits for three arrivals. The second can only end once the first is there. */

@@ -11,6 +11,9 @@
 
 extern driver_table cu;
 
+/* The unkind stand-in, unless a test changes this first. */
+extern const char *stand_in_path;
+
 /* Fills `cu`, and calls nothing in it. */
 void load_driver(void);
 os_function stand_in_symbol(const char *name);
@@ -44,6 +47,19 @@ uint32_t read_word(CUdeviceptr address);
 CUresult try_blocks(const char *name, unsigned blocks, CUstream stream, CUdeviceptr address,
                     uint32_t number);
 void queue(const char *name, CUstream stream, CUdeviceptr address, uint32_t number);
+
+/* Zeroed words that the host can use too. */
+uint32_t *pinned_words(size_t count);
+#define ADDRESS_OF(host) ((CUdeviceptr)(uintptr_t)(host))
+
+size_t free_memory(void);
+CUmemoryPool new_pool(uint64_t release_threshold);
+
+/* Ends the stream's capture, and leaves only the executable. */
+CUgraphExec end_capture(CUstream stream);
+
+CUresult try_cooperative(const char *name, unsigned blocks, CUstream stream, CUdeviceptr address,
+                         uint32_t number);
 
 /* Returns once a kernel is running on the stream that will not end until the gate is opened. */
 CUdeviceptr close_gate(CUstream stream);

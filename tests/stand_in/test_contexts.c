@@ -85,14 +85,8 @@ TEST(cancelling_ends_a_copy_that_waits_behind_an_endless_kernel) {
     leave_context();
 }
 
-static size_t available_memory(void) {
-    size_t available, total;
-    assert_success(cu.cuMemGetInfo(&available, &total));
-    return available;
-}
-
 CONTEXT_TEST(destroying_a_busy_context_frees_all_that_is_in_it) {
-    size_t before = available_memory();
+    size_t before = free_memory();
     enter_context();
     CUstream stream = new_stream(0);
     CUdeviceptr gate = close_gate(stream);
@@ -100,7 +94,7 @@ CONTEXT_TEST(destroying_a_busy_context_frees_all_that_is_in_it) {
     queue("store", NULL, gate, 1);
     recorded_event(NULL);
     leave_context();
-    assert_int_equal(available_memory(), before);
+    assert_int_equal(free_memory(), before);
 }
 
 CONTEXT_TEST(launches_outlive_their_modules_handle) {

@@ -119,6 +119,18 @@ TEST(what_cannot_be_read_is_no_limit) {
     assert_int_equal(cgroup_memory_limit(root), UINT64_MAX);
 }
 
+TEST(room_is_what_the_machine_and_the_groups_have_left) {
+    start_tree("room", "0::/job\n", V2_MOUNTS);
+    put("proc/meminfo", "MemFree: 1 kB\nMemAvailable:     100 kB\n");
+    put("sys/fs/cgroup/job/memory.max", "max\n");
+    assert_int_equal(cgroup_memory_room(root), 102400);
+    put("sys/fs/cgroup/job/memory.max", "50000\n");
+    put("sys/fs/cgroup/job/memory.stat", "anon 20000\nfile 29000\nanon_thp 1\n");
+    assert_int_equal(cgroup_memory_room(root), 30000);
+    put("sys/fs/cgroup/job/memory.stat", "anon 50001\n");
+    assert_int_equal(cgroup_memory_room(root), 0);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thread_blocks_signals_and_its_starter_still_does_not),
@@ -128,6 +140,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_tightest_of_a_group_and_its_parents_counts),
         cmocka_unit_test(version_1_mounts_may_start_at_the_containers_group),
         cmocka_unit_test(what_cannot_be_read_is_no_limit),
+        cmocka_unit_test(room_is_what_the_machine_and_the_groups_have_left),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -1,5 +1,6 @@
 /* The device as a guest in a Linux process: its threads, fork and exit. */
 #include "cpu/device/provider.h"
+#include "cpu/device/scheduler.h"
 #include "stand_in/harness.h"
 
 #include <dirent.h>
@@ -131,6 +132,27 @@ TEST(the_process_may_exit_with_work_running) {
     assert_success(try_blocks("meet", 100, NULL, new_words(1), UINT32_MAX));
 }
 
+TEST(a_burst_of_busy_streams_leaves_few_threads) {
+    enum { STREAMS = 200 };
+    int before = count_threads().total;
+    enter_context();
+    CUstream first = new_stream(0);
+    CUdeviceptr counts = new_words(1), gate = close_gate(first);
+    CUevent opened = recorded_event(first);
+    for (int i = 0; i < STREAMS; i++) {
+        CUstream stream = new_stream(0);
+        assert_success(cu.cuStreamWaitEvent(stream, opened, 0));
+        queue("tally", stream, counts, 1);
+        if (i % 2) assert_success(cu.cuStreamDestroy(stream));
+    }
+    open_gate(gate);
+    assert_success(cu.cuStreamSynchronize(NULL));
+    assert_int_equal(read_word(counts), STREAMS);
+    assert_threads_settle(before + SPARE_STREAM_THREADS);
+    leave_context();
+    assert_threads_settle(before);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         isolated_test(threads_start_when_needed_sleep_when_idle_and_end_with_the_context),
@@ -138,6 +160,7 @@ int main(int argc, char **argv) {
         isolated_test(a_forked_child_loses_old_contexts_but_can_make_one),
         isolated_test(a_forked_child_cannot_use_the_stand_in),
         isolated_test(the_process_may_exit_with_work_running),
+        isolated_test(a_burst_of_busy_streams_leaves_few_threads),
     };
     return RUN_TESTS(tests, argc, argv);
 }

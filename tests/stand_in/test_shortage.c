@@ -37,6 +37,42 @@ WRAP(int, pthread_create, (pthread_t *id, const pthread_attr_t *how, void *(*run
 /* clang-format on */
 /* NOLINTEND(bugprone-reserved-identifier) */
 
+/* Replays a cooperative launch in a forked capture, on pooled memory. */
+static CUresult replay_graph(CUmodule module, CUstream stream, CUevent event) {
+    const driver_table *cu = &cpu_table;
+    CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemoryPool pool;
+    CUfunction kernel;
+    CUstream branch;
+    CUgraph graph;
+    CUgraphExec executable;
+    CUdeviceptr counter;
+    uint32_t rounds = 1;
+    void *params[] = {&counter, &rounds}, *pinned;
+    CUresult result = cu->cuModuleGetFunction(&kernel, module, "lockstep");
+    if (!result) result = cu->cuStreamCreateWithPriority(&branch, 0, -1);
+    if (!result) result = cu->cuMemHostAlloc(&pinned, 4, 0);
+    if (!result) result = cu->cuMemPoolCreate(&pool, &properties);
+    if (!result) result = cu->cuMemAllocFromPoolAsync(&counter, 4, pool, stream);
+    if (!result) result = cu->cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    if (!result) result = cu->cuMemsetD32Async(counter, 0, 1, stream);
+    if (!result) result = cu->cuEventRecord(event, stream);
+    if (!result) result = cu->cuStreamWaitEvent(branch, event, 0);
+    if (!result)
+        result = cu->cuLaunchCooperativeKernel(kernel, 3, 1, 1, 1, 1, 1, 0, stream, params);
+    if (!result) result = cu->cuMemcpyDtoHAsync(pinned, counter, 4, stream);
+    if (!result) result = cu->cuStreamEndCapture(stream, &graph);
+    if (!result) result = cu->cuGraphInstantiateWithFlags(&executable, graph, 0);
+    if (!result) result = cu->cuGraphLaunch(executable, stream);
+    if (!result) result = cu->cuEventRecord(event, stream);
+    if (!result) result = cu->cuStreamWaitEvent(branch, event, 0);
+    if (!result) result = cu->cuMemFreeAsync(counter, branch);
+    if (!result) result = cu->cuStreamSynchronize(branch);
+    if (!result) assert_int_equal(*(uint32_t *)pinned, 3);
+    return result;
+}
+
 static CUresult count_blocks(const char *ptx, uint32_t counts[4]) {
     const driver_table *cu = &cpu_table;
     CUmodule module;
@@ -55,7 +91,7 @@ static CUresult count_blocks(const char *ptx, uint32_t counts[4]) {
     if (!result) result = cu->cuLaunchKernel(kernel, 4, 1, 1, 1, 1, 1, 0, stream, params, NULL);
     if (!result) result = cu->cuEventRecord(event, NULL);
     if (!result) result = cu->cuMemcpyDtoHAsync(counts, address, 16, stream);
-    return result;
+    return result ? result : replay_graph(module, stream, event);
 }
 
 /* A launch that runs short once it has begun is a fault, whose report says why. Returns whether

@@ -143,6 +143,62 @@ TEST(loading_ptx_newer_than_the_driver) {
     leave_context();
 }
 
+CONTEXT_TEST(reusing_a_pinned_source_without_a_wait) {
+    uint32_t *source = pinned_words(1);
+    CUdeviceptr word = new_words(1);
+    assert_success(cu.cuMemcpyHtoDAsync(word, source, 4, NULL));
+    *source = 6;
+    assert_success(cu.cuStreamSynchronize(NULL));
+    assert_int_equal(read_word(word), 6);
+}
+
+CONTEXT_TEST(freeing_pinned_memory_under_a_queued_copy) {
+    uint32_t *target = pinned_words(1);
+    assert_success(cu.cuMemcpyDtoHAsync(target, new_words(1), 4, NULL));
+    assert_success(cu.cuMemFreeHost(target));
+    assert_result(cu.cuStreamSynchronize(NULL), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+CONTEXT_TEST(using_pooled_memory_before_its_stream_has_allocated_it) {
+    CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), other = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr word;
+    assert_success(cu.cuMemAllocFromPoolAsync(&word, 4, new_pool(0), owner));
+    queue("store", other, word, 1);
+    assert_success(cu.cuStreamSynchronize(other));
+    assert_success(cu.cuStreamSynchronize(owner));
+    assert_int_not_equal(read_word(word), 1);
+}
+
+CONTEXT_TEST(freeing_in_the_order_of_the_wrong_stream) {
+    CUstream user = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr word = new_words(1);
+    queue("store", user, word, 1);
+    assert_success(cu.cuMemFreeAsync(word, NULL));
+    assert_result(cu.cuStreamSynchronize(user), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+CONTEXT_TEST(launching_a_graph_whose_module_is_gone) {
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr word = new_words(1);
+    assert_success(cu.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    queue("store", stream, word, 1);
+    CUgraphExec graph = end_capture(stream);
+    assert_success(cu.cuModuleUnload(test_module()));
+    assert_success(cu.cuGraphLaunch(graph, stream));
+    assert_result(cu.cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_success(cu.cuGraphExecDestroy(graph));
+}
+
+CONTEXT_TEST(timing_work_without_a_wait) {
+    float milliseconds;
+    CUevent start = recorded_event(NULL);
+    queue("store", NULL, new_words(1), 1);
+    CUevent end = recorded_event(NULL);
+    assert_result(cu.cuEventElapsedTime(&milliseconds, start, end), CUDA_ERROR_NOT_READY);
+    assert_success(cu.cuEventSynchronize(end));
+    assert_success(cu.cuEventElapsedTime(&milliseconds, start, end));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         isolated_test(passing_a_host_pointer_to_a_kernel),
@@ -160,6 +216,12 @@ int main(int argc, char **argv) {
         isolated_test(loading_ptx_without_its_nul),
         isolated_test(loading_ptx_as_an_editor_saved_it),
         isolated_test(loading_ptx_newer_than_the_driver),
+        isolated_test(reusing_a_pinned_source_without_a_wait),
+        isolated_test(freeing_pinned_memory_under_a_queued_copy),
+        isolated_test(using_pooled_memory_before_its_stream_has_allocated_it),
+        isolated_test(freeing_in_the_order_of_the_wrong_stream),
+        isolated_test(launching_a_graph_whose_module_is_gone),
+        isolated_test(timing_work_without_a_wait),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -6,17 +6,51 @@
 
 #include <stdlib.h>
 
-/* The system promises more memory than it has, and kills the process that takes it at its
- * word. So the device keeps count itself. */
-static _Atomic uint64_t bytes_in_use;
+/* The system promises more memory than it has, and kills the process that takes it at its word.
+ * Nor does it count memory that is not yet touched. So the device keeps count itself, against
+ * what the system had available at the start. */
+static _Atomic uint64_t bytes_in_use, budget;
 
-static bool take_from_budget(uint64_t bytes) {
-    uint64_t total = cpu_total_memory();
+/* Asking the system again is cheap beside filling this much. */
+enum { LARGE_ALLOCATION = 64 << 20 };
+
+/* The rest of the process needs some room too. */
+static uint64_t available_now(void) {
+    uint64_t available = os_available_memory();
+    return MIN(available - available / 16, cpu_total_memory());
+}
+
+static void set_budget(void) {
+    atomic_store(&budget, available_now());
+}
+
+static uint64_t current_budget(void) {
+    static os_once_flag is_set = OS_ONCE_INIT;
+    os_once(&is_set, set_budget);
+    return atomic_load(&budget);
+}
+
+static bool take_within(uint64_t limit, uint64_t bytes) {
     uint64_t used = atomic_load(&bytes_in_use);
     do {
-        if (bytes > total - used) return false;
+        if (used > limit || bytes > limit - used) return false;
     } while (!atomic_compare_exchange_weak(&bytes_in_use, &used, used + bytes));
     return true;
+}
+
+/* Others may have taken memory since the start, or given some back. */
+static bool take_from_budget(uint64_t bytes) {
+    if (bytes >= LARGE_ALLOCATION && bytes > os_available_memory()) return false;
+    if (take_within(current_budget(), bytes)) return true;
+    uint64_t larger = available_now();
+    if (!take_within(larger, bytes)) return false;
+    atomic_store(&budget, larger);
+    return true;
+}
+
+uint64_t allocation_bytes_free(void) {
+    uint64_t limit = current_budget(), used = atomic_load(&bytes_in_use);
+    return limit - MIN(used, limit);
 }
 
 uint64_t allocation_bytes_in_use(void) {

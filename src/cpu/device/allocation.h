@@ -41,7 +41,7 @@ static inline bool allocation_is_pinned(const allocation *self) {
 }
 
 /* An allocation that has storage but no address yet. A variable's is zeroed. Returns NULL where
- * the process's allocations together would pass the device's memory. */
+ * the process's allocations together would pass the memory that is available. */
 allocation *allocation_create(allocation_kind kind, uint64_t size);
 /* One whose storage is kept elsewhere. */
 allocation *allocation_create_bare(allocation_kind kind);
@@ -51,3 +51,4 @@ allocation *allocation_hold(allocation *self);
 void allocation_release(allocation *self);
 
 uint64_t allocation_bytes_in_use(void);
+uint64_t allocation_bytes_free(void);

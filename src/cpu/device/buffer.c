@@ -175,6 +175,6 @@ CUresult cpu_cuMemGetInfo(size_t *available, size_t *total) {
     if (result) return result;
     if (!available || !total) return CUDA_ERROR_INVALID_VALUE;
     *total = (size_t)cpu_total_memory();
-    *available = *total - (size_t)allocation_bytes_in_use();
+    *available = (size_t)allocation_bytes_free();
     return CUDA_SUCCESS;
 }
