@@ -69,7 +69,7 @@ func TestCallsHaveTheHeadersNumberOfArguments(t *testing.T) {
 	checked := 0
 	inPackage(func(c *ast.CallExpr) {
 		callee, _, _ := strings.Cut(types.ExprString(c.Fun), "[")
-		if callee != "call" && callee != "get" {
+		if callee != "call" && callee != "get" && !strings.HasSuffix(callee, ".enqueue") {
 			return
 		}
 		got := len(c.Args) // the function's place goes to the error record

@@ -95,7 +95,8 @@ func fitInt(v reflect.Value, size int) (cArg, error) {
 		return cArg{kind: argInt, value: bits, extra: 8}, nil // C reports any size but 8
 	}
 	width := 8 * size
-	if fitsUnsigned, fitsNegative := bits>>width == 0, v.CanInt() && v.Int()>>(width-1) == -1; fitsUnsigned || fitsNegative {
+	fitsUnsigned, fitsNegative := bits>>width == 0, v.CanInt() && v.Int()>>(width-1) == -1
+	if fitsUnsigned || fitsNegative {
 		return cArg{kind: argInt, value: bits, extra: uint64(size)}, nil
 	}
 	var value any = bits

@@ -58,6 +58,9 @@ func NewManagedBuffer[T any](c *Context, n int) (*Buffer[T], error) {
 // While only that stream uses the buffer, closing it hands its memory to the stream's later buffers
 // at once. That suits scratch space for each request.
 func NewPooledBuffer[T any](stream *Stream, n int) (*Buffer[T], error) {
+	stream = orZero(stream)
+	stream.queueing.Lock()
+	defer stream.queueing.Unlock()
 	return allocate[T](fnBufferCreateAsync, stream, n, 0)
 }
 

@@ -2,14 +2,15 @@ package cudrv
 
 import (
 	"context"
+	"encoding/binary"
 	"reflect"
-	"unsafe"
+	"slices"
 )
 
 // Write copies data to the start of the buffer, after the work on the context's own stream. The
 // copy is complete when it returns. ctx can end the wait for that work, but not a copy that has begun.
 func (b *Buffer[T]) Write(ctx context.Context, data []T) error {
-	return b.streamOr(nil).copyWhenIdle(ctx, func() error {
+	return b.ref().streamOr(nil).copyWhenIdle(ctx, func() error {
 		return call(fnBufferWrite, b, 0, data, len(data)*sizeOf[T]())
 	})
 }
@@ -17,7 +18,7 @@ func (b *Buffer[T]) Write(ctx context.Context, data []T) error {
 // Read fills data from the start of the buffer, as [Buffer.Write] does the reverse. So it waits for
 // the kernels that were launched on the context's own stream, and reports their faults.
 func (b *Buffer[T]) Read(ctx context.Context, data []T) error {
-	return b.streamOr(nil).copyWhenIdle(ctx, func() error {
+	return b.ref().streamOr(nil).copyWhenIdle(ctx, func() error {
 		return call(fnBufferRead, b, 0, data, len(data)*sizeOf[T]())
 	})
 }
@@ -38,27 +39,19 @@ func (b *Buffer[T]) transfer(ctx context.Context, fn *function, stream *Stream, 
 	if fit.err != nil {
 		return fit.err
 	}
-	return b.streamOr(stream).copyWhenIdle(ctx, func() error {
+	return b.ref().streamOr(stream).copyWhenIdle(ctx, func() error {
 		return call(fn, b, start, data, len(data)*sizeOf[T](), stream)
 	})
 }
 
-// streamOr returns the stream that C will use. It is nil only for a buffer that C will refuse.
-func (b *Buffer[T]) streamOr(chosen *Stream) *Stream {
-	if chosen.ref().id != 0 {
-		return chosen
-	}
-	return b.ref().context.Stream()
-}
-
-// copyWhenIdle runs a copy that blocks in C once it has nothing left to wait for. Goroutines take
+// copyWhenIdle runs a copy that blocks in C once it has little left to wait for. Goroutines take
 // turns, or all that had waited together could block behind whatever was launched since.
 func (s *Stream) copyWhenIdle(ctx context.Context, blockingCopy func() error) error {
 	if err := ctxErr(ctx); err != nil {
 		return err
 	}
-	if s == nil {
-		return blockingCopy()
+	if s.handle.id == 0 {
+		return blockingCopy() // which C refuses
 	}
 	select {
 	case s.copying <- struct{}{}:
@@ -66,8 +59,12 @@ func (s *Stream) copyWhenIdle(ctx context.Context, blockingCopy func() error) er
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := s.Wait(ctx); err != nil {
-		return err
+	// The second wait is for what was queued during the first. Insisting on an idle stream would
+	// starve the copy.
+	for range 2 {
+		if err := s.Wait(ctx); err != nil {
+			return err
+		}
 	}
 	return blockingCopy()
 }
@@ -79,7 +76,7 @@ func Copy[T any](stream *Stream, dst *Buffer[T], dstOffset int, src *Buffer[T], 
 	if err != nil {
 		return err
 	}
-	return call(fnBufferCopy, dst, to, src, from, size, stream)
+	return dst.ref().streamOr(stream).enqueue(fnBufferCopy, dst, to, src, from, size, stream)
 }
 
 // CopyAcross copies n elements between buffers of any two contexts, on any devices, after the work
@@ -89,15 +86,15 @@ func CopyAcross[T any](ctx context.Context, dst *Buffer[T], dstOffset int, src *
 	if err != nil {
 		return err
 	}
-	source := src.streamOr(nil)
-	if source == nil {
-		return call(fnBufferCopyAcross, dst, to, src, from, size) // which refuses it
+	source := src.ref().streamOr(nil)
+	if source.handle.id == 0 {
+		return call(fnBufferCopyAcross, dst, to, src, from, size) // which C refuses
 	}
 	// The first wait keeps the target's other copies from queueing behind the source's work.
 	if err := source.Wait(ctx); err != nil {
 		return err
 	}
-	return dst.streamOr(nil).copyWhenIdle(ctx, func() error {
+	return dst.ref().streamOr(nil).copyWhenIdle(ctx, func() error {
 		if err := source.Wait(ctx); err != nil {
 			return err
 		}
@@ -136,29 +133,24 @@ func Copy2D[T any](stream *Stream, dst, src Region[T], rows, columns int) error 
 	if fit.err != nil {
 		return fit.err
 	}
-	return call(fnBufferCopy2D, &shape, stream)
+	return dst.Buffer.ref().streamOr(stream).enqueue(fnBufferCopy2D, &shape, stream)
 }
 
 // Fill queues the setting of every element to value; a [Buffer.View] fills a part. T must have 1, 2,
 // 4 or 8 bytes, unless value's bytes are all the same, as a zero value's are.
 func (b *Buffer[T]) Fill(stream *Stream, value T) error {
-	bytes := unsafe.Slice((*byte)(unsafe.Pointer(&value)), sizeOf[T]())
-	var pattern uint64
-	size := copy(unsafe.Slice((*byte)(unsafe.Pointer(&pattern)), 8), bytes)
-	if allEqual(bytes) {
+	t := reflect.TypeFor[T]()
+	if err := checkPlain(t); err != nil {
+		return err
+	}
+	size := sizeOf[T]()
+	bytes := make([]byte, max(size, 8))
+	encode(bytes, reflect.ValueOf(value))
+	if slices.Min(bytes[:size]) == slices.Max(bytes[:size]) {
 		size = 1
-	} else if size != len(bytes) {
-		return errorf(ErrInvalidArgument, "a fill repeats 1, 2, 4 or 8 bytes, but %v has %d",
-			reflect.TypeFor[T](), len(bytes))
+	} else if size > 8 {
+		return errorf(ErrInvalidArgument, "a fill repeats 1, 2, 4 or 8 bytes, but %v has %d", t, size)
 	}
-	return call(fnBufferFill, b, 0, b.Len()*len(bytes), pattern, size, stream)
-}
-
-func allEqual(bytes []byte) bool {
-	for _, b := range bytes {
-		if b != bytes[0] {
-			return false
-		}
-	}
-	return true
+	pattern := binary.LittleEndian.Uint64(bytes)
+	return b.ref().streamOr(stream).enqueue(fnBufferFill, b, 0, b.Len()*sizeOf[T](), pattern, size, stream)
 }

@@ -34,7 +34,9 @@ func (e *Event) Close() error { return e.ref().close() }
 
 // Record moves the event to the present end of a stream. A wait that has begun ends at either
 // the old point or the new one.
-func (e *Event) Record(stream *Stream) error { return call(fnEventRecord, e, stream) }
+func (e *Event) Record(stream *Stream) error {
+	return e.ref().streamOr(stream).enqueue(fnEventRecord, e, stream)
+}
 
 // Query reports whether the event is done. It never waits.
 func (e *Event) Query() (done bool, err error) {

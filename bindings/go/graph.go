@@ -42,7 +42,9 @@ func (s *Stream) endCapture() (*Graph, error) {
 // Launch queues the graph's work, with the arguments that it was captured with, after any earlier
 // launch of the same graph. If one of its buffers or kernels has been closed, nothing is queued and
 // the error is [ErrInvalidHandle].
-func (g *Graph) Launch(stream *Stream) error { return call(fnGraphLaunch, g, stream) }
+func (g *Graph) Launch(stream *Stream) error {
+	return g.ref().streamOr(stream).enqueue(fnGraphLaunch, g, stream)
+}
 
 // Close destroys the graph. Launches that are already queued still run.
 func (g *Graph) Close() error { return g.ref().close() }

@@ -71,5 +71,8 @@ func (k *Kernel) Launch(config LaunchConfig, args ...any) error {
 	f.words[1] = uintptr(unsafe.Pointer(&f.config))
 	f.words[2] = uintptr(unsafe.Pointer(unsafe.SliceData(f.args)))
 	f.words[3] = uintptr(len(f.args))
+	stream := k.handle.streamOr(config.Stream)
+	stream.queueing.Lock()
+	defer stream.queueing.Unlock()
 	return f.invoke(fnLaunch, 4)
 }

@@ -3,20 +3,42 @@ package cudrv
 import (
 	"context"
 	"errors"
+	"sync"
 )
 
 // A Stream is a queue of work that runs in order, and beside other streams' work. No stream is
 // ordered against another, except by [Stream.After].
+//
+// The queue is bounded. While it is full, calls that add to it wait for room.
 type Stream struct {
 	handle   handle
 	sleepers quota
-	copying  chan struct{} // holds a value while a goroutine copies to or from Go's memory
+
+	// These calls can block in C, so goroutines wait their turn in Go, where that takes no thread.
+	copying  chan struct{} // holds a value during a copy to or from Go's memory
+	queueing sync.Mutex    // held to add work, which blocks while the device's queue is full
+	marking  sync.Mutex    // likewise for a wait's event, which on the CPU never blocks
 }
 
 func (s *Stream) ref() *handle { return &orZero(s).handle }
 
 func newStream(h handle) *Stream {
 	return &Stream{handle: h, copying: make(chan struct{}, 1)}
+}
+
+// streamOr returns the stream that C will use for a call on h. If h is zero, so may the result be.
+func (h *handle) streamOr(chosen *Stream) *Stream {
+	if chosen.ref().id != 0 {
+		return chosen
+	}
+	return orZero(h.context.Stream())
+}
+
+// enqueue makes a call that adds work to the stream.
+func (s *Stream) enqueue(fn *function, args ...any) error {
+	s.queueing.Lock()
+	defer s.queueing.Unlock()
+	return call(fn, args...)
 }
 
 // NewStream creates a stream with the default priority.
@@ -58,7 +80,7 @@ func (s *Stream) Query() (done bool, err error) {
 
 // After holds back the stream's later work until the event, as last recorded, is done. The caller
 // does not wait.
-func (s *Stream) After(event *Event) error { return call(fnStreamWaitEvent, s, event) }
+func (s *Stream) After(event *Event) error { return orZero(s).enqueue(fnStreamWaitEvent, s, event) }
 
 // Wait waits for the work that was queued on the stream before the call.
 func (s *Stream) Wait(ctx context.Context) error {
@@ -97,7 +119,9 @@ func (s *Stream) mark() (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := event.Record(s); err != nil {
+	s.marking.Lock()
+	defer s.marking.Unlock()
+	if err := call(fnEventRecord, event, s); err != nil {
 		return nil, errors.Join(err, event.Close())
 	}
 	return event, nil

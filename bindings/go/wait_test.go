@@ -65,6 +65,20 @@ func TestWaitsEndWithTheirContext(t *testing.T) {
 	})
 }
 
+func TestReadEndsWithItsContextBehindLaterWork(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	b := r.buffer(t, 0)
+	release := r.hold(t, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	result := make(chan error)
+	go func() { result <- b.Read(ctx, make([]uint32, 1)) }()
+	eventually(t, func() bool { return r.counters().Events == 1 }) // the read is waiting
+	r.hold(t, nil)
+	release()
+	time.AfterFunc(50*time.Millisecond, cancel)
+	wantError(t, <-result, context.Canceled)
+}
+
 // Or a service whose kernel hangs would grow with each request that timed out.
 func TestAbandonedWaitsAreForgotten(t *testing.T) {
 	r := newRig(t, cudrv.CPU)
@@ -124,6 +138,29 @@ func TestWaitersHoldNoThreads(t *testing.T) {
 		release()
 		check(t, errors.Join(outcomes()...))
 	})
+}
+
+func TestAFullQueueHoldsNoThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	r := newRig(t, cudrv.CPU)
+	tally, total, other := r.kernel("tally"), r.buffer(t, 0), r.buffer(t, 0, 0)
+	release := r.hold(t, nil)
+	before := pprof.Lookup("threadcreate").Count()
+	_, outcomes := crowd(t, 3000, []func(context.Context) error{
+		func(context.Context) error { return tally.Launch(one, total) },
+		func(context.Context) error { return other.Fill(nil, 1) },
+		func(context.Context) error { return cudrv.Copy(nil, other, 0, other, 1, 1) },
+	})
+	if threads := pprof.Lookup("threadcreate").Count() - before; threads > 100 {
+		t.Errorf("the goroutines took %d threads", threads)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	wantError(t, r.Stream().Wait(ctx), context.DeadlineExceeded)
+
+	release()
+	check(t, errors.Join(outcomes()...))
+	wantContents(t, total, 1000)
 }
 
 func TestOneContextsEndReachesOnlyItsWaiters(t *testing.T) {

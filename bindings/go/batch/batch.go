@@ -19,6 +19,9 @@ var (
 	ErrFull = errors.New("batch: the queue is full")
 )
 
+// The queue is allocated whole.
+const queueLimit = 1 << 20
+
 // A Func processes a batch, which is never empty: it sets out[i] to the result for in[i]. Its error
 // goes to every item of the batch, so put an item's own failure in its result. A panic becomes such
 // an error. ctx is cancelled once every caller in the batch has given up.
@@ -33,7 +36,8 @@ type Options struct {
 	// MaxDelay is how long an item may wait for a fuller batch while a worker is idle. The default
 	// is not to wait: batches still form under load, from what arrives while the workers are busy.
 	MaxDelay time.Duration
-	// MaxQueued is the most items that wait for a batch. The default is 4*MaxSize.
+	// MaxQueued is the most items that wait for a batch. The default is 4*MaxSize, and more than
+	// 1<<20 counts as that.
 	MaxQueued int
 	// Workers is the most batches that are processed at once. The default is 1, and then the
 	// function needs no lock for its buffers.
@@ -70,12 +74,12 @@ func New[In, Out any](process Func[In, Out], options Options) *Batcher[In, Out] 
 		options.MaxSize = 64
 	}
 	if options.MaxQueued <= 0 {
-		options.MaxQueued = 4 * options.MaxSize
+		options.MaxQueued = 4 * min(options.MaxSize, queueLimit)
 	}
 	b := &Batcher[In, Out]{
 		process: process,
 		options: options,
-		queue:   make(chan *item[In, Out], options.MaxQueued),
+		queue:   make(chan *item[In, Out], min(options.MaxQueued, queueLimit)),
 		closing: make(chan struct{}),
 
 		gathering: make(chan struct{}, 1),

@@ -3,6 +3,7 @@ package batch_test
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -148,7 +149,7 @@ func TestFailuresReachTheCallers(t *testing.T) {
 			return mine
 		}
 		return nil
-	}, batch.Options{})
+	}, batch.Options{MaxSize: math.MaxInt})
 	defer b.Close()
 	got, err := b.Do(t.Context(), -1)
 	testenv.WantError(t, err, mine)

@@ -53,10 +53,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
-	if err := run(ctx, s); err != nil {
+	if err := run(context.Background(), s); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -102,6 +99,10 @@ func run(ctx context.Context, s settings) error {
 		return err
 	}
 
+	// Until here a signal kills, and so does a second one.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
 	listener, err := net.Listen("tcp", s.address)
 	if err != nil {
 		return err
