@@ -22,3 +22,16 @@ cudrv_add_test(nvidia SOURCES against_headers.c against_nvrtc.c test_libraries.c
                LIBRARIES cudrv_test_support cudrv_internal_headers
                DEFINITIONS "STUB_DRIVER=\"${stub_driver}\"" "REAL_DRIVER=\"${real_driver}\"")
 target_include_directories(test_nvidia SYSTEM PRIVATE ${toolkit}/include ${CMAKE_CURRENT_BINARY_DIR})
+
+if(CUDRV_CPU)
+    add_executable(driver_program driver_program.c)
+    target_link_libraries(driver_program PRIVATE ${stub_driver})
+    cudrv_add_test(nvidia.stand_in SOURCES against_client_headers.c test_stand_in.c
+                   LIBRARIES cli_test_support cudrv_test_support cudrv_internal_headers
+                   DEFINITIONS "DRIVER_PROGRAM=\"$<TARGET_FILE:driver_program>\""
+                               "TYPEDEFS_HEADER=\"${toolkit}/include/cudaTypedefs.h\"")
+    add_dependencies(test_nvidia.stand_in driver_program)
+    foreach(target driver_program test_nvidia.stand_in)
+        target_include_directories(${target} SYSTEM PRIVATE ${toolkit}/include)
+    endforeach()
+endif()

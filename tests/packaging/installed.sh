@@ -6,6 +6,9 @@ need pkg-config
 
 install_and_move
 prefix/bin/cudrv check "$SOURCE/kernels/vecadd.ptx"
+prefix/bin/cudrv run -- prefix/bin/cudrv info | grep 'cudrv stand-in' || die "no stand-in was found"
+mkdir alone && cp prefix/bin/cudrv alone
+alone/cudrv run true 2>&1 | grep 'needs the whole installation' || die "a lone cudrv did not complain"
 
 build_project "$SOURCE/tests/packaging/consumer" -DWAY=package -DSOURCE="$SOURCE" \
     -DCMAKE_PREFIX_PATH="$scratch/prefix"

@@ -46,10 +46,12 @@ endif()
 cudrv_add_test(stand_in.unkind INTERNAL SOURCES test_unkind.c LIBRARIES ${harness}
                ENVIRONMENT CUDRV_TEST_DEVICE=0 LABELS threads)
 
-cudrv_add_test(stand_in.clients INTERNAL SOURCES test_clients.c LIBRARIES ${harness}
-               DEFINITIONS "KIND_STAND_IN=\"$<TARGET_FILE:cudrv_kind_stand_in>\""
-               ENVIRONMENT CUDRV_TEST_DEVICE=0 LABELS threads)
-add_dependencies(test_stand_in.clients cudrv_kind_stand_in)
+foreach(name clients client_code)
+    cudrv_add_test(stand_in.${name} INTERNAL SOURCES test_${name}.c LIBRARIES ${harness}
+                   DEFINITIONS "KIND_STAND_IN=\"$<TARGET_FILE:cudrv_kind_stand_in>\""
+                   ENVIRONMENT CUDRV_TEST_DEVICE=0 LABELS threads)
+    add_dependencies(test_stand_in.${name} cudrv_kind_stand_in)
+endforeach()
 
 cudrv_add_stand_in(stand_in_with_gaps WITHOUT cuInit cuMemAlloc_v2)
 cudrv_add_test(stand_in.settings INTERNAL SOURCES test_settings.c LIBRARIES ${harness}

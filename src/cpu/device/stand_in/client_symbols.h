@@ -86,6 +86,8 @@
     X(NO_STREAM, cuModuleLoad, , 2000, (CUmodule *module, const char *path), stand_in_load_file(module, path)) \
     X(NO_STREAM, cuModuleLoadFatBinary, , 2000, (CUmodule *module, const void *image), stand_in_load(module, image)) \
     X(NO_STREAM, cuModuleGetLoadingMode, , 11070, (unsigned *mode), stand_in_loading_mode(mode)) \
+    X(NO_STREAM, cuModuleGetFunctionCount, , 12040, (unsigned *count, CUmodule module), stand_in_count_functions(count, module)) \
+    X(NO_STREAM, cuModuleEnumerateFunctions, , 12040, (CUfunction *functions, unsigned capacity, CUmodule module), stand_in_list_functions(functions, capacity, module)) \
     X(NO_STREAM, cuLinkCreate, _v2, 6050, (unsigned count, CUjit_option *options, void **values, CUlinkState *linker), stand_in_create_linker(count, options, values, linker)) \
     X(NO_STREAM, cuLinkAddData, _v2, 6050, (CUlinkState linker, unsigned type, void *image, size_t size, const char *name, unsigned count, CUjit_option *options, void **values), ((void)name, (void)count, (void)options, (void)values, stand_in_link_data(linker, type, image, size))) \
     X(NO_STREAM, cuLinkAddFile, _v2, 6050, (CUlinkState linker, unsigned type, const char *path, unsigned count, CUjit_option *options, void **values), ((void)count, (void)options, (void)values, stand_in_link_file(linker, type, path))) \
@@ -102,6 +104,7 @@
     X(NO_STREAM, cuKernelSetAttribute, , 12000, (CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device), ((void)device, stand_in_set_function_attribute((CUfunction)kernel, attribute, value))) \
     X(NO_STREAM, cuKernelGetName, , 12030, (const char **name, CUkernel kernel), stand_in_function_name(name, (CUfunction)kernel)) \
     X(NO_STREAM, cuKernelGetParamInfo, , 12040, (CUkernel kernel, size_t index, size_t *offset, size_t *size), stand_in_param_info((CUfunction)kernel, index, offset, size)) \
+    X(NO_STREAM, cuFuncLoad, , 12040, (CUfunction function), stand_in_kernel_function(&function, function)) \
     X(NO_STREAM, cuFuncGetName, , 12030, (const char **name, CUfunction function), stand_in_function_name(name, function)) \
     X(NO_STREAM, cuFuncGetParamInfo, , 12040, (CUfunction function, size_t index, size_t *offset, size_t *size), stand_in_param_info(function, index, offset, size)) \
     X(NO_STREAM, cuFuncSetCacheConfig, , 3000, (CUfunction function, unsigned preference), stand_in_hint(function && preference <= CU_FUNC_CACHE_PREFER_EQUAL)) \

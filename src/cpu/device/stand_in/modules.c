@@ -57,6 +57,29 @@ CUresult stand_in_find_function(CUfunction *function, CUmodule module, const cha
     return result;
 }
 
+static bool is_listed(const ptx_function *function) {
+    return function->is_kernel && function->has_body;
+}
+
+CUresult stand_in_count_functions(unsigned *count, CUmodule module) {
+    CUresult result = count ? cpu_module_check(module) : CUDA_ERROR_INVALID_VALUE;
+    if (result) return result;
+    *count = 0;
+    for (uint32_t i = 0; i < module->ptx->functions.count; i++)
+        *count += is_listed(module->ptx->functions.items[i]);
+    return CUDA_SUCCESS;
+}
+
+CUresult stand_in_list_functions(CUfunction *functions, unsigned capacity, CUmodule module) {
+    CUresult result = functions ? cpu_module_check(module) : CUDA_ERROR_INVALID_VALUE;
+    for (uint32_t i = 0, count = 0; !result && count < capacity && i < module->ptx->functions.count;
+         i++) {
+        const ptx_function *ptx = module->ptx->functions.items[i];
+        if (is_listed(ptx)) result = stand_in_find_function(&functions[count++], module, ptx->name);
+    }
+    return result;
+}
+
 /* ---- Linking ------------------------------------------------------------ */
 
 /* The "cubin" that comes out is the input's PTX, which the loader takes as gladly. */

@@ -1,0 +1,29 @@
+/* As types.h, for the structs of the stand-in's client_abi.h. */
+#pragma once
+
+#include "types.h"
+
+_Static_assert(sizeof(CUuuid) == 16 && sizeof(CUmemLocation) == 8 &&
+                   sizeof(CUlaunchAttribute) == 72 && sizeof(CUlaunchConfig) == 56 &&
+                   sizeof(CUDA_MEMCPY3D) == 200,
+               "a struct's size");
+LIES_AT(CUctxCreateParams, numExecAffinityParams, 8);
+LIES_AT(CUctxCreateParams, cigParams, 16);
+LIES_AT(CUlaunchAttribute, value.cooperative, 8);
+LIES_AT(CUlaunchAttribute, value.clusterDim.z, 16);
+LIES_AT(CUlaunchConfig, blockDimX, 12);
+LIES_AT(CUlaunchConfig, sharedMemBytes, 24);
+LIES_AT(CUlaunchConfig, hStream, 32);
+LIES_AT(CUlaunchConfig, attrs, 40);
+LIES_AT(CUlaunchConfig, numAttrs, 48);
+LIES_AT(CUDA_GRAPH_INSTANTIATE_PARAMS, hErrNode_out, 16);
+LIES_AT(CUDA_GRAPH_INSTANTIATE_PARAMS, result_out, 24);
+LIES_AT(CUDA_MEMCPY3D, srcZ, 16);
+LIES_AT(CUDA_MEMCPY3D, srcMemoryType, 32);
+LIES_AT(CUDA_MEMCPY3D, srcDevice, 48);
+LIES_AT(CUDA_MEMCPY3D, srcPitch, 72);
+LIES_AT(CUDA_MEMCPY3D, dstXInBytes, 88);
+LIES_AT(CUDA_MEMCPY3D, dstMemoryType, 120);
+LIES_AT(CUDA_MEMCPY3D, dstDevice, 136);
+LIES_AT(CUDA_MEMCPY3D, dstPitch, 160);
+LIES_AT(CUDA_MEMCPY3D, WidthInBytes, 176);

@@ -1,0 +1,12 @@
+/* Calls the stand-in's functions that cudrv's table lacks: CALL(cuCtxSetCurrent, context). */
+#pragma once
+
+#include "cpu/device/stand_in/client_abi.h"
+#include "cpu/device/stand_in/client_symbols.h"
+#include "stand_in/harness.h"
+
+#define X(form, name, suffix, abi, parameters, call)                                               \
+    typedef CUresult name##suffix##_type parameters;
+CLIENT_SYMBOLS(X)
+#undef X
+#define CALL(symbol, ...) ((symbol##_type *)stand_in_symbol(#symbol))(__VA_ARGS__)
