@@ -39,7 +39,7 @@ jobs:
         run: |
           installed/bin/cudrv.exe check kernels/vecadd.ptx
           msvc/Release/vecadd.exe
-          CUDRV_DRIVER_PATH=msvc/stand_in/Release/nvcuda.dll msvc/Release/vecadd.exe |
+          CUDRV_DRIVER_PATH=installed/lib/cudrv/nvcuda.dll msvc/Release/vecadd.exe |
             grep 'Device: cudrv stand-in'
       # The tests use gcc's extensions, but the DLL's plain C ABI lets them load MSVC's build.
       # isa_host redirects the standard output, which the two C libraries may not share.

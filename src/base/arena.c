@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
-#include <fenv.h>
+#include "base/float_mode.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,11 +20,11 @@ static bool completes(escape_route *escape, void (*stage)(void *), void *state) 
 
 cudrv_status arena_run(escape_route *escape, void (*stage)(void *), void *state,
                        cudrv_error *error) {
-    fenv_t callers_mode;
-    fegetenv(&callers_mode);
-    fesetenv(FE_DFL_ENV);
+    float_mode callers_mode;
+    float_mode_save(&callers_mode);
+    float_mode_reset();
     bool completed = completes(escape, stage, state);
-    fesetenv(&callers_mode);
+    float_mode_restore(&callers_mode);
     if (completed) return CUDRV_OK;
     if (error) *error = escape->error;
     return escape->error.status;

@@ -2,11 +2,11 @@
 #define _GNU_SOURCE
 #endif
 
+#include "base/float_mode.h"
 #include "base/numbers.h"
 #include "base/os.h"
 #include "base/os_cgroup.h"
 
-#include <fenv.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -67,7 +67,7 @@ void os_once(os_once_flag *flag, void (*function)(void)) {
 
 static void *enter_thread(void *self) {
     const os_thread *thread = self;
-    (void)fesetenv(FE_DFL_ENV); /* a thread inherits its creator's rounding and flush-to-zero */
+    float_mode_reset(); /* a thread inherits its creator's rounding and flush-to-zero */
     thread->run(thread->argument);
     return NULL;
 }

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 static cudrv_context open_device(int32_t device) {
     set_variable("CUDRV_DRIVER_PATH", STAND_IN);
     cudrv_context context;
@@ -40,6 +44,28 @@ TEST(the_callers_rounding_mode_is_neither_used_nor_changed) {
     assert_int_equal(fegetround(), FE_DOWNWARD);
 }
 
+/* These are worked out as the module loads, on the caller's thread. */
+TEST(constants_do_not_depend_on_the_callers_mode) {
+    assert_int_equal(fesetround(FE_DOWNWARD), 0);
+#ifdef __x86_64__
+    const unsigned flushing = _mm_getcsr() | 0x8040; /* subnormal results and inputs both */
+    _mm_setcsr(flushing);
+#endif
+    cudrv_module module =
+        load_ptx(shared_context(), ".version 6.3\n.target sm_52\n.address_size 64\n"
+                                   ".global .f64 values[2] = {1.0 / 10.0, 4e-308 / 4.0};\n");
+    cudrv_buffer values;
+    uint64_t bits[2];
+    assert_ok(cudrv_module_global(module, "values", &values, &test_error));
+    download(values, bits, sizeof bits);
+    assert_int_equal(bits[0], 0x3FB999999999999A);
+    assert_int_equal(bits[1], 0x000730D67819E8D2);
+#ifdef __x86_64__
+    const unsigned raised_flags = 0x3F;
+    assert_int_equal(_mm_getcsr() | raised_flags, flushing | raised_flags);
+#endif
+}
+
 TEST(a_decimal_comma_does_not_change_ptx) {
     if (!setlocale(LC_NUMERIC, "de_DE")) setlocale(LC_NUMERIC, "German");
     if (strcmp(localeconv()->decimal_point, ",") != 0) {
@@ -72,6 +98,7 @@ TEST(the_environment_sets_the_worker_count) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         isolated_test(the_callers_rounding_mode_is_neither_used_nor_changed),
+        isolated_test(constants_do_not_depend_on_the_callers_mode),
         isolated_test(a_decimal_comma_does_not_change_ptx),
         isolated_test(a_context_can_be_destroyed_at_exit),
         isolated_test(the_environment_sets_the_worker_count),

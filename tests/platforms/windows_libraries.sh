@@ -15,8 +15,8 @@ $mingw-nm --defined-only --extern-only prefix/lib/libcudrv.a |
     awk 'NF == 3 && $3 !~ /^cudrv_internal_/ { print $3 }' | offers_released libcudrv.a
 [ -z "$(exports prefix/bin/cudrv.exe)" ] || die "a program exports the static library's functions"
 
-if $mingw-objdump -p prefix/bin/* | grep 'DLL Name' | grep -viE 'kernel32|msvcrt|api-ms-win-'; then
-    die "the DLL or the command needs the above, which Windows does not have"
+if $mingw-objdump -p prefix/bin/* prefix/lib/cudrv/* | grep 'DLL Name' | grep -viE 'kernel32|msvcrt|api-ms-win-'; then
+    die "a DLL or the command needs the above, which Windows does not have"
 fi
 
 build_project "$SOURCE/tests/packaging/consumer" -DWAY=package -DSOURCE="$SOURCE" \

@@ -1,8 +1,8 @@
 #include "cpu/device/host_kernel.h"
 
+#include "base/float_mode.h"
 #include "base/os.h"
 
-#include <fenv.h>
 #include <inttypes.h>
 
 typedef struct {
@@ -56,7 +56,7 @@ kernel_outcome host_call_run(const host_call *call, const kernel_launch *launch,
                       &launch->memory,
                       &refused};
     int32_t result = call->bound.function(&view.shown, first, count, call->bound.user);
-    (void)fesetenv(FE_DFL_ENV); /* flush-to-zero must not leak into this thread's next kernel */
+    float_mode_reset(); /* flush-to-zero must not leak into this thread's next kernel */
     if (result == 0) return OUTCOME_DONE;
     text_add(report,
              "host kernel \"%.200s\" returned %" PRId32 " for blocks %" PRIu64 " to %" PRIu64,

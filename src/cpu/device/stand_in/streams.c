@@ -1,8 +1,7 @@
+#include "base/float_mode.h"
 #include "cpu/device/capture.h"
 #include "cpu/device/stand_in/calls.h"
 #include "cpu/device/stream.h"
-
-#include <fenv.h>
 
 /* Has one of the two functions. */
 typedef struct {
@@ -20,7 +19,7 @@ static void run_call(const operation *self, const executor *on) {
         call->callback(call->handle, fault, call->user);
     else if (!fault)
         call->function(call->user);
-    (void)fesetenv(FE_DFL_ENV); /* kernels run on this thread too */
+    float_mode_reset(); /* kernels run on this thread too */
 }
 
 static CUresult queue_call(queued_call call, CUstream stream) {
