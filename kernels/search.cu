@@ -1,37 +1,38 @@
 // Exact search by cosine similarity, for the service in bindings/go/examples/search.
 //
 // The host scales all vectors to length 1, so a cosine is a dot product. It pads their dimensions
-// with zeros to a multiple of STEP, and stores them in tiles of TILE vectors, each transposed:
-// vectors[tile][dimension][vector]. A thread scores one vector, so a warp reads contiguous memory,
-// which is what both a GPU and the CPU's SIMD lanes want, and no thread needs another's sum.
+// with zeros to a multiple of STEP, and stores them in tiles of a warp's size, each transposed:
+// vectors[tile][dimension][vector]. A thread scores one vector, so a warp reads its tile straight
+// through, which is what both a GPU and the CPU's SIMD lanes want, and no thread needs another's
+// sum.
 
-constexpr unsigned TILE = 128; // also the block size of the cosine kernels
-constexpr unsigned STEP = 8;
-constexpr unsigned TOP_THREADS = 256; // the block size of top_k
 constexpr unsigned WARP = 32;
+constexpr unsigned STEP = 4;          // more would not fit the CPU's registers
+constexpr unsigned TOP_THREADS = 256; // the block size of top_k
 
-// Aligned, so that it is read in wide loads.
+// Aligned, so that it is one wide load.
 struct alignas(16) Step {
     float at[STEP];
 };
 
-// A block scores one tile against GROUP queries, so each value that it loads serves GROUP sums.
-// The blocks that share a tile are neighbours, and find it in the cache. Every GROUP adds in the
+// A warp scores one tile against GROUP queries, so each value that it loads serves GROUP sums.
+// The blocks that share tiles are neighbours, and find them in the cache. Every GROUP adds in the
 // same order, so a score does not depend on what else was in its batch.
 template <unsigned GROUP>
 __device__ void score_tile(const float *__restrict__ vectors, const float *__restrict__ queries,
                            float *__restrict__ scores, unsigned dimensions, unsigned groups,
                            size_t stride) {
-    size_t tile = blockIdx.x / groups, first_query = blockIdx.x % groups * GROUP;
-    vectors += tile * dimensions * TILE + threadIdx.x;
+    size_t tile = blockIdx.x / groups * blockDim.y + threadIdx.y;
+    size_t first_query = blockIdx.x % groups * GROUP;
+    vectors += tile * dimensions * WARP + threadIdx.x;
     queries += first_query * dimensions;
 
     float sums[GROUP] = {};
 #pragma unroll 1
-    for (unsigned d = 0; d < dimensions; d += STEP, vectors += STEP * TILE) {
+    for (unsigned d = 0; d < dimensions; d += STEP, vectors += STEP * WARP) {
         float values[STEP];
 #pragma unroll
-        for (unsigned i = 0; i < STEP; i++) values[i] = vectors[i * TILE];
+        for (unsigned i = 0; i < STEP; i++) values[i] = vectors[i * WARP];
 #pragma unroll
         for (unsigned q = 0; q < GROUP; q++) {
             Step query = *(const Step *)(queries + (size_t)q * dimensions + d);
@@ -40,12 +41,13 @@ __device__ void score_tile(const float *__restrict__ vectors, const float *__res
         }
     }
 
-    scores += first_query * stride + tile * TILE + threadIdx.x;
+    scores += first_query * stride + tile * WARP + threadIdx.x;
 #pragma unroll
     for (unsigned q = 0; q < GROUP; q++) scores[q * stride] = sums[q];
 }
 
-// Both write scores[query][vector], in rows of `stride`. The grid is tiles * groups blocks.
+// Both write scores[query][vector], in rows of `stride`. A block is WARP wide, with a row of
+// threads for each of its tiles, and the grid covers all tiles `groups` times.
 extern "C" __global__ void cosine_1(const float *vectors, const float *queries, float *scores,
                                     unsigned dimensions, unsigned groups, size_t stride) {
     score_tile<1>(vectors, queries, scores, dimensions, groups, stride);

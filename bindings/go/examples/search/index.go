@@ -16,13 +16,17 @@ var ptx []byte
 
 // These agree with search.cu.
 const (
-	tileSize   = 128
-	step       = 8
+	tileSize   = 32
+	step       = 4
 	group      = 8
 	topThreads = 256
 )
 
-const maxK = 128
+const (
+	tilesPerBlock = 4
+	blockSize     = tilesPerBlock * tileSize
+	maxK          = 128
+)
 
 // A query's vector has length 1, and its k is at least 1 and at most maxK and the set's size.
 type query struct {
@@ -41,8 +45,8 @@ type index struct {
 	stream                 *cudrv.Stream
 	cosine1, cosine8, topK *cudrv.Kernel
 
-	count, tiles int
-	width        int // the dimensions, with their padding
+	count       int
+	rows, width int // the count and the dimensions, with their padding
 
 	vectors, queries, scores *cudrv.Buffer[float32]
 	matches                  *cudrv.Buffer[match]
@@ -55,7 +59,7 @@ func newIndex(ctx context.Context, gpu *cudrv.Context, set *vectorSet, maxBatch 
 	x := &index{
 		stream: gpu.Stream(),
 		count:  set.count,
-		tiles:  divideUp(set.count, tileSize),
+		rows:   divideUp(set.count, blockSize) * blockSize,
 		width:  divideUp(set.dimensions, step) * step,
 	}
 	if err := x.loadKernels(gpu); err != nil {
@@ -82,8 +86,8 @@ func (x *index) loadKernels(gpu *cudrv.Context) error {
 // allocate makes all buffers at the start, so that no request can run out of memory.
 func (x *index) allocate(gpu *cudrv.Context, maxBatch int) error {
 	var errs [6]error
-	x.vectors, errs[0] = cudrv.NewBuffer[float32](gpu, x.tiles*tileSize*x.width)
-	x.scores, errs[1] = cudrv.NewBuffer[float32](gpu, maxBatch*x.tiles*tileSize)
+	x.vectors, errs[0] = cudrv.NewBuffer[float32](gpu, x.rows*x.width)
+	x.scores, errs[1] = cudrv.NewBuffer[float32](gpu, maxBatch*x.rows)
 	x.queries, errs[2] = cudrv.NewBuffer[float32](gpu, maxBatch*x.width)
 	x.matches, errs[3] = cudrv.NewBuffer[match](gpu, maxBatch*maxK)
 	x.pinnedQueries, errs[4] = cudrv.NewPinnedBuffer[float32](gpu, maxBatch*x.width)
@@ -98,7 +102,7 @@ func (x *index) allocate(gpu *cudrv.Context, maxBatch int) error {
 // upload transposes the vectors a tile at a time, so that the host needs no second copy of them.
 func (x *index) upload(ctx context.Context, set *vectorSet) error {
 	tile := make([]float32, tileSize*x.width)
-	for first := 0; first < set.count; first += tileSize {
+	for first := 0; first < x.rows; first += tileSize {
 		clear(tile)
 		for i := range min(tileSize, set.count-first) {
 			for d, value := range set.vector(first + i) {
@@ -146,13 +150,16 @@ func (x *index) launch(queries, k int) error {
 	if queries <= 2 { // the rest of a group would be wasted work
 		cosine, groups = x.cosine1, queries
 	}
-	stride := x.tiles * tileSize
-	shape := cudrv.Linear(groups*stride, tileSize).On(x.stream)
-	if err := cosine.Launch(shape, x.vectors, x.queries, x.scores, x.width, groups, stride); err != nil {
+	shape := cudrv.LaunchConfig{
+		Grid:   cudrv.Dim{X: x.rows / blockSize * groups},
+		Block:  cudrv.Dim{X: tileSize, Y: tilesPerBlock},
+		Stream: x.stream,
+	}
+	if err := cosine.Launch(shape, x.vectors, x.queries, x.scores, x.width, groups, x.rows); err != nil {
 		return err
 	}
 	shape = cudrv.Linear(queries*topThreads, topThreads).On(x.stream)
-	return x.topK.Launch(shape, x.scores, x.matches, x.count, stride, k)
+	return x.topK.Launch(shape, x.scores, x.matches, x.count, x.rows, k)
 }
 
 func (x *index) receive(ctx context.Context, queries []query, k int, results [][]match) error {

@@ -109,7 +109,8 @@ type healthReply struct {
 // health answers 503 after a fault, so that a supervisor restarts the process: on a GPU, nothing
 // less recovers.
 func (s *service) health(w http.ResponseWriter, _ *http.Request) {
-	status, answer := http.StatusOK, healthReply{Status: "ok", Device: s.device, Vectors: s.count, Dimensions: s.dimensions}
+	status := http.StatusOK
+	answer := healthReply{Status: "ok", Device: s.device, Vectors: s.count, Dimensions: s.dimensions}
 	if reason := s.gpu.FallbackReason(); reason != nil {
 		answer.FallbackReason = reason.Error()
 	}

@@ -46,7 +46,7 @@ func TestConcurrentClientsGetTheNearest(t *testing.T) {
 // The sizes lie around those of a step, a tile, a block of top_k, and one look down a column.
 func TestEverySizeOfSetAndBatch(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, gpu *cudrv.Context) {
-		for _, size := range [][2]int{{1, 1}, {127, 7}, {128, 8}, {257, 9}, {66_000, 3}} {
+		for _, size := range [][2]int{{1, 1}, {33, 4}, {127, 7}, {128, 8}, {257, 9}, {66_000, 3}} {
 			vectors, raw := randomVectors(size[0], size[1]), randomVectors(9, size[1])
 			x, k := testenv.Must(newIndex(t.Context(), gpu, setOf(t, vectors), len(raw))), min(size[0], 20)
 			var queries []query
