@@ -47,7 +47,7 @@ coverage:
 	$(MAKE) tests BUILD=$(BUILD)/coverage CMAKE_FLAGS="$(CMAKE_FLAGS) -DCUDRV_NVIDIA_TOOLS='$$tools' \
 	    -DCMAKE_BUILD_TYPE=Debug '-DCMAKE_C_FLAGS=--coverage -fprofile-update=atomic'"
 	find $(BUILD)/coverage -name '*.gcda' -delete
-	cd $(BUILD)/coverage && $(parallel_ctest)
+	cd $(BUILD)/coverage && $(parallel_ctest) -E '^abi|ptxas'
 	tests/coverage/report.py $(BUILD)/coverage $(COVERAGE_FLAGS)
 
 # Each cross build has a folder of its own inside $(BUILD), and they share cmocka's source.

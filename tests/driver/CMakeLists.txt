@@ -29,18 +29,30 @@ endfunction()
 add_driver_test(reasons)
 add_driver_test(drivers)
 add_driver_test(calls INTERNAL)
+add_driver_test(gpus INTERNAL)
+add_driver_test(neighbours INTERNAL)
 add_driver_test(races INTERNAL LABELS threads)
 add_driver_test(optional INTERNAL LIBRARIES whole_job)
 
-include(WriteArguments.cmake)
-add_driver_test(sweeps INTERNAL SOURCES requests.c LIBRARIES whole_job)
-target_include_directories(test_driver_sweeps PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-foreach(name malloc calloc realloc free os_thread_start os_thread_join cpu_table)
-    target_link_options(test_driver_sweeps PRIVATE LINKER:--wrap=${name})
-endforeach()
+set(toolkit ${CMAKE_CURRENT_BINARY_DIR}/damaged_toolkit)
+file(WRITE ${toolkit}/lib/libnvrtc.so.12 "not a library")
+file(WRITE ${toolkit}/bin/nvrtc64_120_0.dll "not a library")
+add_driver_test(nvrtc DEFINITIONS "DAMAGED_TOOLKIT=\"${toolkit}\"")
+
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    cudrv_skip_test(driver_sweeps "thousands of contexts are too slow under an emulator")
+else()
+    include(WriteArguments.cmake)
+    add_driver_test(sweeps INTERNAL SOURCES requests.c LIBRARIES whole_job)
+    target_include_directories(test_driver_sweeps PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+    foreach(name malloc calloc realloc free os_thread_start os_thread_join cpu_table)
+        target_link_options(test_driver_sweeps PRIVATE LINKER:--wrap=${name})
+    endforeach()
+endif()
 
 # With LOCPATH set, glibc's setlocale leaks.
-add_driver_test(host ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR} LSAN_OPTIONS=detect_leaks=0)
+add_driver_test(host SOURCES guest.c
+                ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR} LSAN_OPTIONS=detect_leaks=0)
 find_program(CUDRV_LOCALEDEF localedef)
 if(CUDRV_LOCALEDEF AND EXISTS /usr/share/i18n/locales/de_DE)
     add_custom_command(OUTPUT de_DE/LC_NUMERIC
@@ -54,7 +66,7 @@ if(WIN32)
     return()
 endif()
 
-add_driver_test(fork)
+add_driver_test(fork SOURCES guest.c)
 add_driver_test(search INTERNAL)
 
 # Unlike the stand-in, it can be unloaded, as the toolkit's stub can.

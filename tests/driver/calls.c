@@ -70,6 +70,28 @@ TEST(waits_sleep_and_the_stream_stands_apart) {
     *driver.table = driver.real;
 }
 
+static CUresult insist_on_pointers(CUfunction function, unsigned grid_x, unsigned grid_y,
+                                   unsigned grid_z, unsigned block_x, unsigned block_y,
+                                   unsigned block_z, unsigned shared_bytes, CUstream stream,
+                                   void **params, void **extra) {
+    assert_null(extra);
+    assert_int_equal(*(uint32_t *)params[1], 8);
+    return driver.real.cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                      shared_bytes, stream, params, NULL);
+}
+
+/* A driver may refuse packed arguments whose size includes the padding after the last. */
+TEST(each_argument_has_its_own_pointer) {
+    driver = load_stand_in();
+    driver.table->cuLaunchKernel = insist_on_pointers;
+    cudrv_buffer out = upload(shared_context(), NULL, 4);
+    cudrv_launch_config config = cudrv_launch_1d(1, 1);
+    config.shared_bytes = 12;
+    launch(test_kernel(shared_context(), "relay"), config,
+           ARGS(cudrv_arg_buffer(out), cudrv_arg_u32(8)));
+    assert_int_equal(first_word(out), 8);
+}
+
 static int frees;
 
 static CUresult count_free(CUdeviceptr address) {
@@ -228,16 +250,38 @@ TEST(the_driver_is_the_judge_of_ptx_that_the_library_does_not_know) {
                  CUDRV_ERR_NOT_FOUND, "elsewhere", "no storage");
 }
 
+TEST(a_handle_is_judged_before_the_other_arguments) {
+    load_stand_in();
+    const cudrv_status dead = CUDRV_ERR_INVALID_HANDLE;
+    cudrv_error *error = &test_error;
+    cudrv_context context = open_context();
+    cudrv_buffer buffer = upload(context, NULL, 4);
+    assert_ok(cudrv_context_destroy(context, error));
+    for (uint32_t flags = 0; flags < 4; flags++)
+        assert_fails(cudrv_buffer_create(context, 0, flags, &(cudrv_buffer){0}, error), dead,
+                     "destroyed");
+    assert_fails(cudrv_buffer_adopt(context, 0, 0, &(cudrv_buffer){0}, error), dead, "destroyed");
+    assert_fails(cudrv_buffer_write(buffer, 0, NULL, 4, error), dead, "destroyed");
+    assert_fails(cudrv_stream_create(context, -1, 7, &(cudrv_stream){0}, error), dead, "destroyed");
+    assert_fails(cudrv_context_set_time_limit(context, 1, error), dead, "destroyed");
+    cudrv_compile_options options = {.option_count = UINT64_MAX, .reserved = {1}};
+    assert_fails(cudrv_module_compile(context, "", 0, &options, NULL, &(cudrv_module){0}, error),
+                 dead, "destroyed");
+    assert_fails(cudrv_context_health(context, &(uint32_t){0}, error, error), dead, "destroyed");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         isolated_test(the_hosts_current_context_is_left_as_it_was),
         isolated_test(waits_sleep_and_the_stream_stands_apart),
+        isolated_test(each_argument_has_its_own_pointer),
         isolated_test(memory_goes_at_once_when_idle_and_else_at_the_next_wait),
         isolated_test(memory_goes_on_a_stream_that_is_never_idle),
         isolated_test(a_host_that_outruns_its_device_is_held_back_at_half_its_memory),
         isolated_test(a_create_does_not_wait_for_a_little_memory),
         isolated_test(a_launch_in_progress_keeps_its_buffer),
         isolated_test(a_driver_without_error_222_still_gets_a_lower_version),
+        isolated_test(a_handle_is_judged_before_the_other_arguments),
         isolated_test(a_kernels_registers_limit_its_block),
         isolated_test(the_driver_is_the_judge_of_ptx_that_the_library_does_not_know),
     };

@@ -1,7 +1,10 @@
-/* An NVRTC that takes its source, past the first line, for the PTX. ECHO_NVRTC_FAIL in the
- * environment names a function that fails, and its result: nvrtcGetPTX=1. */
+/* An NVRTC that takes its source, past the first line, for the PTX. In the environment,
+ *   ECHO_NVRTC_FAIL    names a function that fails, and its result: nvrtcGetPTX=1
+ *   ECHO_NVRTC_MINOR   makes it 12.MINOR, and not 12.0
+ *   ECHO_NVRTC_LOG     is its log, which otherwise lists the options */
 #include "driver/nvrtc_search.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #ifdef _WIN32
@@ -12,7 +15,7 @@
 NVRTC_SYMBOLS(X)
 #undef X
 
-static const char log_text[] = "nothing was compiled\n";
+static char log_text[4096];
 
 static nvrtcResult result_of(const char *function) {
     const char *setting = getenv("ECHO_NVRTC_FAIL");
@@ -26,8 +29,9 @@ const char *nvrtcGetErrorString(nvrtcResult result) {
 }
 
 nvrtcResult nvrtcVersion(int *major, int *minor) {
+    const char *setting = getenv("ECHO_NVRTC_MINOR");
     *major = 12;
-    *minor = 0;
+    *minor = setting ? (int)strtol(setting, NULL, 10) : 0;
     return result_of(__func__);
 }
 
@@ -56,7 +60,13 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
-    (void)program, (void)count, (void)options;
+    (void)program;
+    const char *setting = getenv("ECHO_NVRTC_LOG");
+    snprintf(log_text, sizeof log_text, "%s", setting ? setting : "");
+    for (int i = 0; i < count && !setting; i++) {
+        size_t used = strlen(log_text);
+        snprintf(log_text + used, sizeof log_text - used, "%s\n", options[i]);
+    }
     return result_of(__func__);
 }
 
@@ -72,12 +82,12 @@ nvrtcResult nvrtcGetPTX(nvrtcProgram program, char *text) {
 
 nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *size) {
     (void)program;
-    *size = sizeof log_text;
+    *size = strlen(log_text) + 1;
     return result_of(__func__);
 }
 
 nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *text) {
     (void)program;
-    memcpy(text, log_text, sizeof log_text);
+    memcpy(text, log_text, strlen(log_text) + 1);
     return result_of(__func__);
 }

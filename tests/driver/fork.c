@@ -1,12 +1,10 @@
 /* A host that forks. */
+#include "guest.h"
 #include "support/process.h"
 
-static cudrv_context open_device(int32_t device) {
-    set_variable("CUDRV_DRIVER_PATH", STAND_IN);
-    cudrv_context context;
-    assert_ok(cudrv_context_create(device, CUDRV_CPU_FALLBACK, &context, &test_error));
-    return context;
-}
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 
 static cudrv_context inherited;
 static cudrv_buffer inherited_buffer;
@@ -57,10 +55,63 @@ TEST(a_child_of_a_gpu_user_falls_back) {
     fork_while_using(0, fall_back_and_start_afresh);
 }
 
+static cudrv_stream endless;
+static atomic_bool is_churning;
+
+static void *churn(void *unused) {
+    size_t size;
+    char *ptx = read_file(TEST_KERNELS, &size);
+    while (is_churning) {
+        cudrv_context context;
+        cudrv_module module;
+        cudrv_kernel tally;
+        cudrv_buffer total;
+        cudrv_launch_config config = cudrv_launch_1d(8, 1);
+        cudrv_context_create(CUDRV_DEVICE_CPU, 0, &context, NULL);
+        cudrv_stream_create(context, 0, 0, &config.stream, NULL);
+        cudrv_module_load(context, ptx, size, &module, NULL);
+        cudrv_module_kernel(module, "tally", &tally, NULL);
+        cudrv_buffer_create_async(config.stream, 4, 0, &total, NULL);
+        cudrv_launch(tally, &config, ARGS(cudrv_arg_buffer(total)), NULL);
+        cudrv_stream_sync(config.stream, NULL);
+        cudrv_context_destroy(context, NULL);
+    }
+    free(ptx);
+    return unused;
+}
+
+static void count_nothing_and_start_afresh(void) {
+    cudrv_counters counters;
+    assert_ok(cudrv_process_counters(&counters, &test_error));
+    assert_int_equal(counters.contexts, 0);
+    assert_fails(cudrv_stream_sync(endless, &test_error), CUDRV_ERR_INVALID_HANDLE, "fork");
+    start_afresh();
+}
+
+/* A child that met a lock of its parent's would hang. */
+TEST(a_process_may_fork_in_the_middle_of_other_threads_calls) {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+    print_message("a sanitizer's own locks do not survive fork\n");
+    skip();
+#endif
+    skip_under_qemu("it cannot start threads in the forked child of a threaded program");
+    inherited = open_device(CUDRV_DEVICE_CPU);
+    inherited_buffer = upload(inherited, NULL, 4);
+    endless = start_endless_work(inherited);
+    pthread_t churner;
+    is_churning = true;
+    assert_int_equal(pthread_create(&churner, NULL, churn, NULL), 0);
+    for (int i = 0; i < 50; i++) in_forked_child(count_nothing_and_start_afresh);
+    is_churning = false;
+    pthread_join(churner, NULL);
+    assert_ok(cudrv_context_destroy(inherited, &test_error));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         isolated_test(a_child_of_a_cpu_user_opens_its_own_context),
         isolated_test(a_child_of_a_gpu_user_falls_back),
+        isolated_test(a_process_may_fork_in_the_middle_of_other_threads_calls),
     };
     return RUN_TESTS(tests, argc, argv);
 }

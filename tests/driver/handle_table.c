@@ -30,10 +30,28 @@ TEST(a_full_table_refuses) {
     assert_null(handle_reserve());
 }
 
+TEST(a_create_that_finds_the_table_full_leaves_nothing_behind) {
+    if (!CUDRV_CPU) skip();
+    cudrv_context context = open_context(), second;
+    cudrv_buffer spare = upload(context, NULL, 4);
+    slots_used = MOST_SLOTS;
+    const cudrv_status full = CUDRV_ERR_OUT_OF_MEMORY;
+    assert_fails(cudrv_context_create(CUDRV_DEVICE_CPU, 0, &second, &test_error), full, "handle");
+    assert_fails(cudrv_stream_create(context, 0, 0, &(cudrv_stream){0}, &test_error), full,
+                 "handle");
+    assert_fails(cudrv_event_create(context, 0, &(cudrv_event){0}, &test_error), full, "handle");
+
+    assert_ok(cudrv_buffer_destroy(spare, &test_error)); /* a context needs two, with its stream */
+    assert_fails(cudrv_context_create(CUDRV_DEVICE_CPU, 0, &second, &test_error), full, "handle");
+    upload(context, NULL, 4);
+    assert_ok(cudrv_context_destroy(context, &test_error));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slot_is_reused_until_its_generations_run_out),
         isolated_test(a_full_table_refuses),
+        isolated_test(a_create_that_finds_the_table_full_leaves_nothing_behind),
     };
     return RUN_TESTS(tests, argc, argv);
 }

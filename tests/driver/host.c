@@ -1,5 +1,5 @@
 /* Living inside someone else's process. */
-#include "support/support.h"
+#include "guest.h"
 
 #include <fenv.h>
 #include <locale.h>
@@ -10,11 +10,10 @@
 #include <xmmintrin.h>
 #endif
 
-static cudrv_context open_device(int32_t device) {
-    set_variable("CUDRV_DRIVER_PATH", STAND_IN);
-    cudrv_context context;
-    assert_ok(cudrv_context_create(device, CUDRV_CPU_FALLBACK, &context, &test_error));
-    return context;
+/* The test is that its process then ends, and cleanly. */
+TEST(a_process_may_exit_with_work_in_flight) {
+    start_endless_work(open_device(0));
+    start_endless_work(open_device(CUDRV_DEVICE_CPU));
 }
 
 /* Both the literal and the sum come out differently under any other rounding. */
@@ -87,6 +86,12 @@ TEST(a_context_can_be_destroyed_at_exit) {
     assert_context_works(context_at_exit);
 }
 
+TEST(a_cpu_context_can_be_destroyed_at_exit_with_work_in_flight) {
+    assert_int_equal(atexit(destroy_at_exit), 0);
+    context_at_exit = open_device(CUDRV_DEVICE_CPU);
+    start_endless_work(context_at_exit);
+}
+
 TEST(the_environment_sets_the_worker_count) {
     set_variable("CUDRV_CPU_THREADS", "3");
     int32_t workers;
@@ -97,10 +102,12 @@ TEST(the_environment_sets_the_worker_count) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
+        isolated_test(a_process_may_exit_with_work_in_flight),
         isolated_test(the_callers_rounding_mode_is_neither_used_nor_changed),
         isolated_test(constants_do_not_depend_on_the_callers_mode),
         isolated_test(a_decimal_comma_does_not_change_ptx),
         isolated_test(a_context_can_be_destroyed_at_exit),
+        isolated_test(a_cpu_context_can_be_destroyed_at_exit_with_work_in_flight),
         isolated_test(the_environment_sets_the_worker_count),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -34,6 +34,7 @@ static void assert_no_gpu(const char *file, cudrv_status status, int32_t result,
     int32_t devices = 1;
     assert_fails(cudrv_device_count(&devices, &test_error), status, cause, "CUDRV_DRIVER_PATH");
     assert_int_equal(devices, 0);
+    assert_int_equal(cudrv_device_count(&devices, NULL), status);
     assert_fails(cudrv_device_describe(0, &(cudrv_device_info){0}, &test_error), status, cause);
 
     uint32_t count;
@@ -120,6 +121,31 @@ TEST(a_result_that_nobody_knows) {
     assert_no_gpu(MINIMAL_STAND_IN, CUDRV_ERR_DRIVER, 987, "987");
 }
 
+TEST(a_stub_that_tells_a_version) {
+    set_variable("CUDRV_STAND_IN_FAIL", "cuInit=34");
+    assert_no_driver(STAND_IN, 34, "stub");
+}
+
+TEST(a_driver_that_cannot_tell_its_version) {
+    set_variable("CUDRV_STAND_IN_FAIL", "cuDriverGetVersion=999");
+    assert_no_gpu(STAND_IN, CUDRV_ERR_DRIVER, 999, "CUDA_ERROR_UNKNOWN");
+}
+
+TEST(a_driver_that_was_started_before_fork) {
+    set_variable("CUDRV_STAND_IN_INIT", "3");
+    assert_no_gpu(STAND_IN, CUDRV_ERR_DRIVER, 3, "after fork");
+}
+
+TEST(a_driver_without_memory_to_start) {
+    set_variable("CUDRV_STAND_IN_INIT", "2");
+    assert_no_gpu(STAND_IN, CUDRV_ERR_OUT_OF_MEMORY, 2, "out of memory");
+}
+
+TEST(a_result_that_not_even_the_driver_knows) {
+    set_variable("CUDRV_STAND_IN_INIT", "987");
+    assert_no_gpu(STAND_IN, CUDRV_ERR_DRIVER, 987, "(CUresult, 987)");
+}
+
 TEST(a_gpu_that_is_taken) {
     set_variable("CUDRV_STAND_IN_FAIL", "cuDevicePrimaryCtxRetain=46");
     assert_no_context(STAND_IN, CUDRV_ERR_NO_DEVICE, 46, "busy");
@@ -147,6 +173,11 @@ int main(int argc, char **argv) {
         isolated_test(a_host_too_old_for_the_image),
         isolated_test(an_unknown_error),
         isolated_test(a_result_that_nobody_knows),
+        isolated_test(a_stub_that_tells_a_version),
+        isolated_test(a_driver_that_cannot_tell_its_version),
+        isolated_test(a_driver_that_was_started_before_fork),
+        isolated_test(a_driver_without_memory_to_start),
+        isolated_test(a_result_that_not_even_the_driver_knows),
         isolated_test(a_gpu_that_is_taken),
         isolated_test(a_fallback_that_fails_gives_both_causes),
     };

@@ -144,6 +144,21 @@ TEST(a_cut_off_driver_on_the_library_path_is_named) {
     assert_passed_over("cut off");
 }
 
+static bool was_tried(const char *path) {
+    const driver_search *done = search_for_driver();
+    for (uint32_t i = 0; i < done->candidate_count; i++)
+        if (strcmp(done->candidates[i].path, path) == 0) return true;
+    return false;
+}
+
+TEST(the_folders_of_wsl_nixos_and_containers_are_tried) {
+    unlink(ON_LIBRARY_PATH);
+    if (search_for_driver()->best.verdict == FOUND_DRIVER) skip();
+    assert_true(was_tried("/usr/lib/wsl/lib/libcuda.so.1"));
+    assert_true(was_tried("/run/opengl-driver/lib/libcuda.so.1"));
+    assert_true(was_tried("/usr/local/nvidia/lib64/libcuda.so.1"));
+}
+
 TEST(with_no_driver_anywhere_the_message_says_what_to_do) {
     unlink(ON_LIBRARY_PATH);
     if (search_for_driver()->best.verdict != FOUND_NOTHING) skip();
@@ -164,6 +179,7 @@ int main(int argc, char **argv) {
         isolated_test(a_driver_that_is_cut_off_is_refused_and_not_mapped),
         isolated_test(a_pipe_is_not_waited_on),
         isolated_test(a_cut_off_driver_on_the_library_path_is_named),
+        isolated_test(the_folders_of_wsl_nixos_and_containers_are_tried),
         isolated_test(with_no_driver_anywhere_the_message_says_what_to_do),
     };
     /* The system reads this as a process starts, so it holds for the isolated tests. */
