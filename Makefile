@@ -11,7 +11,7 @@ parallel_ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $
 
 .PHONY: all run tests test test-gpu test-packaging test-windows test-arm64 test-musl
 .PHONY: dist test-dist soak coverage bench bench-wrapper bench-load kernels lint format clean
-.PHONY: test-go bench-go-launch bench-go-search
+.PHONY: test-go bench-go-launch bench-go-search test-rust
 .NOTPARALLEL:
 
 all:
@@ -102,6 +102,19 @@ bench-go-search:
 	$(configure)
 	$(build) --target cudrv
 	CGO_ENABLED=0 $(go_test) -run '^$$' -bench . -benchtime 5s ./examples/search
+
+built = $(abspath $(BUILD))
+stand_in = $(built)/stand_in/libcuda.so.1
+cargo_test = CUDRV_LIBRARY="$(built)/libcudrv.so" cargo test --locked \
+    --manifest-path bindings/rust/Cargo.toml --target-dir "$(built)/rust"
+
+test-rust:
+	$(configure)
+	$(build) --target cudrv cudrv_stand_in
+	$(cargo_test)
+	CUDRV_TEST_DEVICE=0 CUDRV_DRIVER_PATH="$(stand_in)" $(cargo_test) --test api -- \
+	    --include-ignored $(if $(CUDRV_NVRTC_PATH),,--skip nvrtc)
+	SOURCE="$(CURDIR)" BUILT="$(built)" STAND_IN="$(stand_in)" bindings/rust/tests/programs.sh
 
 kernels:
 	nvcc=$${NVCC:-$$(tests/nvidia/get_tools.sh cuda12)/cuda12/bin/nvcc} && \

@@ -1,0 +1,138 @@
+use crate::handle::{Handle, Root};
+use crate::host_buffer::HostUse;
+use crate::sys::*;
+use crate::{Context, Error, ErrorKind, Pod, Result, Stream};
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
+/// Elements that kernels can use. Offsets, lengths and ranges count elements, and messages bytes.
+///
+/// Like a file, it is written through a shared reference. Dropping it does not wait: the memory
+/// goes once its views are dropped too, and queued work is done.
+///
+/// ```
+/// # let context = cudrv::Context::with_fallback(0)?;
+/// let buffer = context.upload(&[1u16, 2, 3, 4])?;
+/// buffer.view(2..)?.write(0, &[30, 40])?;
+/// assert_eq!(buffer.to_vec()?, [1, 2, 30, 40]);
+/// # Ok::<(), cudrv::Error>(())
+/// ```
+pub struct Buffer<T> {
+    pub(crate) memory: Arc<Memory>,
+    len: usize,
+    element: PhantomData<fn() -> T>,
+}
+
+/// A buffer without its type.
+#[derive(Debug)]
+pub(crate) struct Memory {
+    pub(crate) handle: Handle<cudrv_buffer>,
+    /// For memory that the host can see. Its views share this.
+    pub(crate) host: Option<Arc<HostUse>>,
+    /// The buffer or module that the handle would die with.
+    pub(crate) owner: Option<Arc<dyn fmt::Debug + Send + Sync + RefUnwindSafe>>,
+}
+
+impl Memory {
+    pub(crate) fn on_device(raw: cudrv_buffer, root: &Arc<Root>) -> Self {
+        Self { handle: Handle::owned(raw, root), host: None, owner: None }
+    }
+}
+
+/// The bytes in so many elements. No buffer is as large as a size that overflows, so the library
+/// refuses the largest size in its place.
+pub(crate) fn bytes<T>(count: usize) -> u64 {
+    const { assert!(size_of::<T>() > 0, "a buffer's elements must have a size") };
+    (count as u64).saturating_mul(size_of::<T>() as u64)
+}
+
+impl Context {
+    /// Makes a buffer in device memory, whose contents are unspecified. It cannot be empty.
+    pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: see `call!`.
+        let raw = unsafe { get!(cudrv_buffer_create(self.raw(), bytes::<T>(len), 0)) }?;
+        Ok(Buffer::new(Memory::on_device(raw, self.root()), len))
+    }
+
+    /// Makes a buffer in device memory that holds a copy of the data.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let buffer = self.alloc(data.len())?;
+        buffer.write(0, data)?;
+        Ok(buffer)
+    }
+}
+
+impl Stream {
+    /// Like [`Context::alloc`], but from the context's pool and in the stream's order. While only
+    /// this stream uses the buffer, dropping it hands its memory to the stream's later buffers at
+    /// once, with no wait for any work.
+    pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: see `call!`.
+        let raw = unsafe { get!(cudrv_buffer_create_async(self.raw(), bytes::<T>(len), 0)) }?;
+        Ok(Buffer::new(Memory::on_device(raw, &self.handle.root), len))
+    }
+}
+
+impl<T> Buffer<T> {
+    pub(crate) fn new(memory: Memory, len: usize) -> Self {
+        Self { memory: Arc::new(memory), len, element: PhantomData }
+    }
+
+    pub(crate) fn raw(&self) -> cudrv_buffer {
+        self.memory.handle.raw
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements, as only a view can have.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// A buffer that is a part of this one, and keeps its memory alive. Calls check it against its
+    /// own length.
+    pub fn view(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len.max(start),
+        };
+        let len = end.checked_sub(start).ok_or_else(|| {
+            let message = format!("a view starts at element {start}, after its end at {end}");
+            Error::new(ErrorKind::OutOfRange, message)
+        })?;
+        let (offset, size) = (bytes::<T>(start), bytes::<T>(len));
+        // SAFETY: see `call!`.
+        let raw = unsafe { get!(cudrv_buffer_view(self.raw(), offset, size)) }?;
+        let whole = &self.memory;
+        let memory = Memory {
+            handle: Handle::owned(raw, &whole.handle.root),
+            host: whole.host.clone(),
+            owner: Some(whole.owner.clone().unwrap_or_else(|| whole.clone())),
+        };
+        Ok(Self::new(memory, len))
+    }
+
+    /// The address that kernels see, for a pointer inside a struct or a buffer.
+    pub fn device_address(&self) -> Result<u64> {
+        // SAFETY: see `call!`.
+        unsafe { get!(cudrv_buffer_device_address(self.raw())) }
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Buffer([{}; {}])", std::any::type_name::<T>(), self.len)
+    }
+}

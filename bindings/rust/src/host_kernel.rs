@@ -1,0 +1,193 @@
+//! Rust functions that stand for kernels on the CPU device.
+
+use crate::buffer::bytes;
+use crate::handle::lock;
+use crate::sys::*;
+use crate::{Module, Param, Pod, Result};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::num::NonZeroI32;
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::{ptr, slice};
+
+/// The result that stands for a panic, as in a Rust program's exit status.
+const PANICKED: i32 = 101;
+
+type Function = dyn Fn(&HostLaunch<'_>, Range<u64>) -> Result<(), NonZeroI32> + Send + Sync;
+
+pub(crate) struct HostKernel {
+    function: Box<Function>,
+    params: Vec<Param>,
+}
+
+thread_local! {
+    static IS_RUNNING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is inside a host kernel.
+pub(crate) fn is_running() -> bool {
+    IS_RUNNING.get()
+}
+
+unsafe extern "C" fn run(
+    launch: *const cudrv_host_launch,
+    first: u64,
+    count: u64,
+    user: *mut c_void,
+) -> i32 {
+    // SAFETY: the launch is valid until this returns, and the context keeps the host kernel.
+    let (raw, kernel) = unsafe { (&*launch, &*user.cast::<HostKernel>()) };
+    let view = HostLaunch { raw, pointer: launch, params: &kernel.params };
+    IS_RUNNING.set(true);
+    let work = AssertUnwindSafe(|| (kernel.function)(&view, first..first + count));
+    let result = match panic::catch_unwind(work) {
+        Ok(outcome) => outcome.err().map_or(0, NonZeroI32::get),
+        Err(_) => PANICKED,
+    };
+    IS_RUNNING.set(false);
+    result
+}
+
+impl Module {
+    /// Has a function stand for a kernel on the CPU device in later launches, even for a kernel
+    /// that the CPU cannot run. On a GPU this only checks the name.
+    ///
+    /// The function does the work of a range of blocks, where x counts fastest, and is called on
+    /// several threads at once. An error code is a [kernel fault](crate::ErrorKind::KernelFault),
+    /// and so is a panic, as code 101. Its calls to cudrv fail.
+    ///
+    /// It is dropped only with the context, so it should own nothing that is in the context.
+    ///
+    /// ```
+    /// # let context = cudrv::Context::new(cudrv::Device::Cpu)?;
+    /// # let module = context.load(std::fs::read("../../kernels/scramble.ptx")?)?;
+    /// // For `scramble(unsigned *words, unsigned count)`.
+    /// module.set_host_kernel("scramble", |launch, blocks| {
+    ///     let (words, count) = (launch.param(0), launch.param::<u32>(1) as usize);
+    ///     let first_of = |block| count.min(block as usize * launch.block()[0] as usize);
+    ///     let range = first_of(blocks.start)..first_of(blocks.end);
+    ///     // SAFETY: each block has words of its own.
+    ///     let mine = unsafe { launch.slice_mut::<u32>(words, range) };
+    ///     mine.iter_mut().for_each(|word| *word = word.reverse_bits());
+    ///     Ok(())
+    /// })?;
+    /// # let words = context.upload(&[1u32; 100])?;
+    /// # let config = cudrv::LaunchConfig::for_items(100, 32);
+    /// # let scramble = module.kernel("scramble")?;
+    /// # unsafe { context.stream().launch(&scramble, config, &[&words, &100u32]) }?;
+    /// # assert_eq!(words.to_vec()?, [1 << 31; 100]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_host_kernel<F>(&self, name: &str, function: F) -> Result<()>
+    where
+        F: Fn(&HostLaunch<'_>, Range<u64>) -> Result<(), NonZeroI32> + Send + Sync + 'static,
+    {
+        let signature = self.signatures()?.into_iter().find(|each| each.name == name);
+        let params = signature.map(|found| found.params).unwrap_or_default();
+        let kernel = Arc::new(HostKernel { function: Box::new(function), params });
+        let (name, user) = (c_string(name)?, Arc::as_ptr(&kernel).cast_mut().cast());
+        // SAFETY: `run` only reads through `user`, which the context keeps from here on.
+        unsafe { call!(cudrv_module_set_host_kernel(self.raw(), name.as_ptr(), Some(run), user)) }?;
+        lock(&self.handle.root.host_kernels).push(kernel);
+        Ok(())
+    }
+
+    /// Goes back to the kernel's PTX in later launches.
+    pub fn clear_host_kernel(&self, name: &str) -> Result<()> {
+        let (name, user) = (c_string(name)?, ptr::null_mut());
+        // SAFETY: see `call!`.
+        unsafe { call!(cudrv_module_set_host_kernel(self.raw(), name.as_ptr(), None, user)) }
+    }
+}
+
+/// A launch as a [host kernel](Module::set_host_kernel) sees it.
+#[derive(Debug)]
+pub struct HostLaunch<'a> {
+    raw: &'a cudrv_host_launch,
+    /// The same, as the library gave it, since it may reach further through it.
+    pointer: *const cudrv_host_launch,
+    params: &'a [Param],
+}
+
+impl HostLaunch<'_> {
+    /// The grid, in blocks.
+    pub fn grid(&self) -> [u32; 3] {
+        self.raw.grid
+    }
+
+    /// A block, in threads.
+    pub fn block(&self) -> [u32; 3] {
+        self.raw.block
+    }
+
+    /// The dynamic shared memory that the launch asked for.
+    pub fn shared_bytes(&self) -> u32 {
+        self.raw.shared_bytes
+    }
+
+    /// A number below the worker count, in which one launch's concurrent calls differ.
+    pub fn worker(&self) -> u32 {
+        self.raw.worker
+    }
+
+    /// A parameter's value. A pointer's is a device address, as a `u64`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such parameter, or its size is not `T`'s.
+    #[track_caller]
+    pub fn param<T: Pod>(&self, index: usize) -> T {
+        let size = self.params[index].size as usize;
+        assert!(
+            size == size_of::<T>(),
+            "parameter {index} has {size} bytes, not {}",
+            size_of::<T>()
+        );
+        // SAFETY: there is such a parameter, and any bytes of its size are a `T`.
+        unsafe { self.raw.params.add(index).read().cast::<T>().read_unaligned() }
+    }
+
+    /// Some elements of the array that starts at a device address.
+    ///
+    /// # Panics
+    ///
+    /// Unless they are aligned, and lie in one of the context's buffers.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may write to them while the slice lives: no other call of this function, no other
+    /// stream, and no other slice.
+    #[track_caller]
+    pub unsafe fn slice<T: Pod>(&self, address: u64, range: Range<usize>) -> &[T] {
+        // SAFETY: the elements stay until the launch ends, and the caller answers for their use.
+        unsafe { slice::from_raw_parts(self.resolve(address, &range), range.len()) }
+    }
+
+    /// Like [`slice`](Self::slice), for writing.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else may read or write the elements while the slice lives.
+    #[track_caller]
+    #[expect(clippy::mut_from_ref, reason = "a kernel needs several at once")]
+    pub unsafe fn slice_mut<T: Pod>(&self, address: u64, range: Range<usize>) -> &mut [T] {
+        // SAFETY: the elements stay until the launch ends, and the caller answers for their use.
+        unsafe { slice::from_raw_parts_mut(self.resolve(address, &range), range.len()) }
+    }
+
+    #[track_caller]
+    fn resolve<T>(&self, address: u64, range: &Range<usize>) -> *mut T {
+        if range.is_empty() {
+            return ptr::dangling_mut();
+        }
+        let start = address.saturating_add(bytes::<T>(range.start));
+        let resolve = self.raw.resolve.expect("every launch has one");
+        // SAFETY: it takes any address and size.
+        let found = unsafe { resolve(self.pointer, start, bytes::<T>(range.len())) }.cast::<T>();
+        assert!(!found.is_null(), "elements {range:?} from {address:#x} are not in one buffer");
+        assert!(found.is_aligned(), "the elements at {address:#x} are misaligned");
+        found
+    }
+}

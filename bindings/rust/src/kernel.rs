@@ -1,0 +1,131 @@
+use crate::sys::*;
+use crate::{Module, Result};
+
+/// A function of a [`Module`], to [launch](crate::Stream::launch). A clone is the same kernel.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub(crate) raw: cudrv_kernel,
+    _module: Module,
+}
+
+/// One parameter of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Param {
+    /// What it holds, as far as the PTX says.
+    pub kind: ParamKind,
+    /// Its bytes.
+    pub size: u32,
+}
+
+/// What a [`Param`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ParamKind {
+    /// The PTX does not say, as for a struct.
+    Bytes,
+    /// An integer or a pointer.
+    Int,
+    /// A floating-point number.
+    Float,
+}
+
+/// What a kernel needs of its device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// The most threads in one of its blocks.
+    pub max_block_threads: u32,
+    /// The only block that it takes, from `.reqntid`.
+    pub required_block: Option<[u32; 3]>,
+    /// The shared memory that it declares.
+    pub static_shared_bytes: u32,
+    /// The most shared memory that a launch can add.
+    pub max_dynamic_shared_bytes: u32,
+    /// Each thread's local memory.
+    pub local_bytes: u32,
+    /// Its constant memory.
+    pub constant_bytes: u32,
+    /// Each thread's registers; 0 on the CPU.
+    pub registers: u32,
+}
+
+/// A block size that uses the device well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SuggestedBlock {
+    /// The threads in a block.
+    pub threads: u32,
+    /// The fewest such blocks that fill the device.
+    pub blocks: u32,
+}
+
+/// Collects from a call that fills a list of so much room, and returns the whole count.
+pub(crate) fn params(fill: impl Fn(*mut cudrv_param, u32) -> Result<u32>) -> Result<Vec<Param>> {
+    let count = fill(std::ptr::null_mut(), 0)?;
+    let mut list = vec![cudrv_param::default(); count as usize];
+    fill(list.as_mut_ptr(), count)?;
+    let convert = |param: cudrv_param| Param {
+        kind: match param.kind {
+            CUDRV_PARAM_INT => ParamKind::Int,
+            CUDRV_PARAM_FLOAT => ParamKind::Float,
+            _ => ParamKind::Bytes,
+        },
+        size: param.size,
+    };
+    Ok(list.into_iter().map(convert).collect())
+}
+
+impl Module {
+    /// Finds a kernel.
+    ///
+    /// # Errors
+    ///
+    /// One that needs something that the device lacks is
+    /// [`Unsupported`](crate::ErrorKind::Unsupported); the others still run.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let name = c_string(name)?;
+        // SAFETY: see `call!`.
+        let raw = unsafe { get!(cudrv_module_kernel(self.raw(), name.as_ptr())) }?;
+        Ok(Kernel { raw, _module: self.clone() })
+    }
+}
+
+impl Kernel {
+    /// What the kernel takes.
+    pub fn params(&self) -> Result<Vec<Param>> {
+        // SAFETY: `params` gives a list with the room that it says.
+        params(|list, room| unsafe { get!(cudrv_kernel_params(self.raw, list, room)) })
+    }
+
+    /// What the kernel needs of its device.
+    pub fn info(&self) -> Result<KernelInfo> {
+        // SAFETY: see `call!`.
+        let info = unsafe { get!(cudrv_kernel_describe(self.raw)) }?;
+        Ok(KernelInfo {
+            max_block_threads: info.max_block_threads,
+            required_block: Some(info.required_block).filter(|block| *block != [0; 3]),
+            static_shared_bytes: info.static_shared_bytes,
+            max_dynamic_shared_bytes: info.max_dynamic_shared_bytes,
+            local_bytes: info.local_bytes,
+            constant_bytes: info.constant_bytes,
+            registers: info.registers,
+        })
+    }
+
+    /// How many such blocks a multiprocessor runs at once. Times the device's multiprocessors, that
+    /// is the largest cooperative grid.
+    pub fn occupancy(&self, block_threads: u32, shared_bytes: u32) -> Result<u32> {
+        // SAFETY: see `call!`.
+        unsafe { get!(cudrv_kernel_occupancy(self.raw, block_threads, shared_bytes)) }
+    }
+
+    /// A good block size for launches with this much dynamic shared memory.
+    pub fn suggest_block(&self, shared_bytes: u32) -> Result<SuggestedBlock> {
+        let mut threads = 0;
+        // SAFETY: see `call!`.
+        let blocks =
+            unsafe { get!(cudrv_kernel_suggest_block(self.raw, shared_bytes, &mut threads)) }?;
+        Ok(SuggestedBlock { threads, blocks })
+    }
+}

@@ -1,0 +1,186 @@
+use crate::buffer::{Memory, bytes};
+use crate::handle::lock;
+use crate::sys::*;
+use crate::{Buffer, HostBuffer, Kernel, Pod, Result, Stream};
+use std::sync::Arc;
+
+/// The shape of a launch, which the launch checks against the device and the kernel.
+///
+/// ```
+/// # use cudrv::LaunchConfig;
+/// let per_item = LaunchConfig::for_items(1_000_000, 256);
+/// let tiled = LaunchConfig::new([64, 64, 1], [16, 16, 1]).shared_bytes(2048);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct LaunchConfig {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    flags: u32,
+}
+
+impl LaunchConfig {
+    /// A grid in blocks, and a block in threads. In y or z, 0 means 1.
+    pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
+        Self { grid, block, shared_bytes: 0, flags: 0 }
+    }
+
+    /// Enough blocks of so many threads to give each item a thread.
+    pub fn for_items(items: usize, block_threads: u32) -> Self {
+        let blocks = items.div_ceil(block_threads.max(1) as usize);
+        Self::new([blocks.try_into().unwrap_or(u32::MAX), 1, 1], [block_threads, 1, 1])
+    }
+
+    /// Gives each block dynamic shared memory. More than 48 KiB needs no opt-in.
+    pub const fn shared_bytes(mut self, bytes: u32) -> Self {
+        self.shared_bytes = bytes;
+        self
+    }
+
+    /// Has all blocks run at once, so that the grid can synchronise.
+    pub const fn cooperative(mut self) -> Self {
+        self.flags |= CUDRV_LAUNCH_COOPERATIVE;
+        self
+    }
+}
+
+/// What can be passed to a kernel.
+///
+/// | In CUDA C | Pass |
+/// |---|---|
+/// | `float *p` | A [`Buffer`], a [`HostBuffer`], [`Arg::buffer_at`] or [`Arg::NULL`] |
+/// | `int`, `size_t`, `float`, `bool` and so on | The Rust type of the same kind and size |
+/// | A struct, `float4`, `__half` | [`Arg::bytes`], or a type of yours that implements this |
+///
+/// ```
+/// # use cudrv::{Arg, AsArg};
+/// struct Float4([f32; 4]);
+///
+/// impl AsArg for Float4 {
+///     fn as_arg(&self) -> Arg<'_> {
+///         Arg::bytes(&self.0)
+///     }
+/// }
+/// ```
+pub trait AsArg {
+    /// The value as an argument.
+    fn as_arg(&self) -> Arg<'_>;
+}
+
+/// One argument of a launch; see [`AsArg`].
+#[derive(Clone, Copy, Debug)]
+pub struct Arg<'a> {
+    raw: cudrv_arg,
+    /// The lifetime also covers the bytes that `raw` may point to.
+    buffer: Option<&'a Arc<Memory>>,
+}
+
+impl<'a> Arg<'a> {
+    /// A null pointer.
+    pub const NULL: Self = Self::new(CUDRV_ARG_INT, 0, 8);
+
+    const fn new(kind: u64, value: u64, extra: u64) -> Self {
+        Self { raw: cudrv_arg { kind, value, extra }, buffer: None }
+    }
+
+    /// A pointer to an element of a buffer, or to its end.
+    pub fn buffer_at<T>(buffer: &'a Buffer<T>, offset: usize) -> Self {
+        let plain = Self::new(CUDRV_ARG_BUFFER, buffer.raw().id, bytes::<T>(offset));
+        Self { buffer: Some(&buffer.memory), ..plain }
+    }
+
+    /// A value's bytes, which fit any parameter of the same size.
+    pub fn bytes<T: Pod>(value: &'a T) -> Self {
+        let address = std::ptr::from_ref(value).expose_provenance();
+        Self::new(CUDRV_ARG_BYTES, address as u64, size_of::<T>() as u64)
+    }
+}
+
+impl AsArg for Arg<'_> {
+    fn as_arg(&self) -> Arg<'_> {
+        *self
+    }
+}
+
+impl<T> AsArg for Buffer<T> {
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::buffer_at(self, 0)
+    }
+}
+
+impl<T> AsArg for HostBuffer<T> {
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::buffer_at(self, 0)
+    }
+}
+
+macro_rules! numbers {
+    ($kind:ident, $bits:expr, $($type:ty)*) => {$(
+        impl AsArg for $type {
+            fn as_arg(&self) -> Arg<'_> {
+                Arg::new($kind, $bits(*self) as u64, size_of::<Self>() as u64)
+            }
+        }
+    )*};
+}
+
+numbers!(CUDRV_ARG_INT, std::convert::identity, bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+numbers!(CUDRV_ARG_FLOAT, Self::to_bits, f32 f64);
+
+impl<T: AsArg + ?Sized> AsArg for &T {
+    fn as_arg(&self) -> Arg<'_> {
+        T::as_arg(self)
+    }
+}
+
+impl<T: AsArg + ?Sized> AsArg for &mut T {
+    fn as_arg(&self) -> Arg<'_> {
+        T::as_arg(self)
+    }
+}
+
+impl Stream {
+    /// Queues a kernel, after checking the shape, and the count, sizes and kinds of the arguments.
+    /// A fault shows at the next read or wait.
+    ///
+    /// The buffers among the arguments are looked after: they may be dropped at once, and a
+    /// [`HostBuffer`] cannot be locked until the kernel is done.
+    ///
+    /// # Safety
+    ///
+    /// A GPU does not check a kernel's accesses, and can reach the host's memory.
+    ///
+    /// - The kernel must stay within its buffers and variables.
+    /// - A buffer that it reaches by its [address](Buffer::device_address) alone must not be
+    ///   dropped or locked until it is done.
+    /// - On a GPU without [concurrent managed access](crate::Attribute::CONCURRENT_MANAGED_ACCESS),
+    ///   as under Windows, no managed buffer may be made or locked until it is done.
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        config: LaunchConfig,
+        args: &[&dyn AsArg],
+    ) -> Result<()> {
+        let config = cudrv_launch_config {
+            grid: config.grid,
+            block: config.block,
+            shared_bytes: config.shared_bytes,
+            flags: config.flags,
+            stream: self.raw(),
+            ..Default::default()
+        };
+        let count = count(args)?;
+        let args: Vec<_> = args.iter().map(|arg| arg.as_arg()).collect();
+        let raw: Vec<_> = args.iter().map(|arg| arg.raw).collect();
+        // SAFETY: there are `count` arguments, which borrow what they point to. The caller answers
+        // for the kernel.
+        self.queue(args.iter().filter_map(|arg| arg.buffer), || unsafe {
+            call!(cudrv_launch(kernel.raw, &config, raw.as_ptr(), count))
+        })?;
+        if let Some(captured) = &self.captured {
+            lock(captured).kernels.push(kernel.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! Runs CUDA kernels on an NVIDIA GPU, or on the CPU when there is none, from the same PTX.
+//!
+//! The crate builds with no C compiler and no CUDA toolkit. It [loads](load) the cudrv library at
+//! run time, and that loads NVIDIA's driver if there is one.
+//!
+//! ```
+//! use cudrv::{Context, LaunchConfig};
+//! # let ptx = std::fs::read("../../kernels/vecadd.ptx")?;
+//!
+//! let context = Context::with_fallback(0)?;
+//! let vecadd = context.load(ptx)?.kernel("vecadd")?;
+//! let a = context.upload(&[1.0f32, 2.0, 3.0])?;
+//! let b = context.upload(&[10.0f32, 20.0, 30.0])?;
+//! let sum = context.alloc::<f32>(3)?;
+//!
+//! let config = LaunchConfig::for_items(3, 256);
+//! // SAFETY: the kernel touches the first three elements of each buffer, and nothing else.
+//! unsafe { context.stream().launch(&vecadd, config, &[&a, &b, &sum, &3u32]) }?;
+//! assert_eq!(sum.to_vec()?, [11.0, 22.0, 33.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Ownership
+//!
+//! Each value keeps alive what it needs: a buffer its context, a view its buffer, a kernel its
+//! module, a graph all that it captured. So they can be dropped in any order, and under queued
+//! work. Dropping the last value of a context waits for its work on a GPU, and cancels it on the
+//! CPU.
+//!
+//! # Threads
+//!
+//! Contexts and all that is in them are [`Send`] and [`Sync`], and nothing is kept for a thread.
+//!
+//! # Safety
+//!
+//! Launching is `unsafe`, because a GPU does not check a kernel's accesses. Copies are safe, queued
+//! ones too: see [`HostBuffer`] for how memory that the host can see is kept from them. Streams
+//! that race on device memory leave unspecified elements in it, which [`Pod`] makes harmless.
+
+mod buffer;
+mod context;
+mod copy;
+mod device;
+mod error;
+mod event;
+mod graph;
+mod handle;
+mod host_buffer;
+mod host_kernel;
+mod interop;
+mod kernel;
+mod launch;
+mod library;
+mod module;
+mod stream;
+mod sys;
+
+pub use buffer::Buffer;
+pub use bytemuck::Pod;
+pub use context::{Context, Counters, Health, MemoryInfo};
+pub use copy::Rectangle;
+pub use device::{
+    Attribute, Device, DeviceInfo, DriverCandidate, driver_candidates, driver_version, gpu_count,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use event::Event;
+pub use graph::Graph;
+pub use host_buffer::{HostBuffer, HostGuard};
+pub use host_kernel::HostLaunch;
+pub use kernel::{Kernel, KernelInfo, Param, ParamKind, SuggestedBlock};
+pub use launch::{Arg, AsArg, LaunchConfig};
+pub use library::{load, load_from, version};
+pub use module::{CompileOptions, JitOptions, Module, Signature};
+pub use stream::Stream;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

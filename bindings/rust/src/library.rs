@@ -1,0 +1,204 @@
+//! Finding and loading the C library.
+
+use crate::sys::{CUDRV_VERSION_MAJOR, CUDRV_VERSION_MINOR, Functions};
+use crate::{Error, ErrorKind, Result, host_kernel};
+use libloading::Library;
+use std::env;
+use std::error::Error as _;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
+
+/// Finds and loads the C library, unless it is loaded. Every call that needs the library does this
+/// by itself, so this is only for a program that wants to know at once.
+///
+/// If `CUDRV_LIBRARY` is set in the environment, it names the one file to use; set-user-ID programs
+/// ignore it. Otherwise this looks for `libcudrv.so.0`, `libcudrv.so` or `cudrv.dll` beside the
+/// program, and then on the system's path. It never looks in the working directory.
+///
+/// # Errors
+///
+/// [`ErrorKind::NoLibrary`] lists what was tried, and says how to get the library. A failure is not
+/// remembered.
+pub fn load() -> Result<()> {
+    functions().map(drop)
+}
+
+/// Loads the C library from a file, in place of the [search](load).
+///
+/// # Errors
+///
+/// [`ErrorKind::InvalidState`] once a library is loaded, so call this first.
+///
+/// # Safety
+///
+/// Loading a library runs its code. The file must be a build of cudrv.
+pub unsafe fn load_from(path: impl AsRef<Path>) -> Result<()> {
+    let loaded = || Error::new(ErrorKind::InvalidState, "a cudrv library is loaded already");
+    if FUNCTIONS.get().is_some() {
+        return Err(loaded());
+    }
+    let found = bind_file(path.as_ref()).map_err(no_library)?;
+    FUNCTIONS.set(found).map_err(|_| loaded())
+}
+
+/// The loaded library's major, minor and patch version.
+pub fn version() -> Result<(u32, u32, u32)> {
+    functions().map(|functions| version_from(functions.cudrv_version))
+}
+
+fn version_from(cudrv_version: unsafe extern "C" fn() -> u32) -> (u32, u32, u32) {
+    // SAFETY: it only returns a number.
+    let number = unsafe { cudrv_version() };
+    (number / 10000, number / 100 % 100, number % 100)
+}
+
+/// The way to every call, and so the place that keeps host kernels from making one.
+pub(crate) fn functions() -> Result<&'static Functions> {
+    if host_kernel::is_running() {
+        let message = "a host kernel must not call cudrv";
+        return Err(Error::new(ErrorKind::InvalidState, message));
+    }
+    if let Some(functions) = FUNCTIONS.get() {
+        return Ok(functions);
+    }
+    let found = search().map_err(no_library)?;
+    Ok(FUNCTIONS.get_or_init(|| found))
+}
+
+fn no_library(findings: String) -> Error {
+    let message = format!(
+        "the cudrv library cannot be loaded: {findings}. Build it with `make` in cudrv's \
+         repository, or unpack a release archive. Then put it beside the program, install it, or \
+         name the file in CUDRV_LIBRARY."
+    );
+    Error::new(ErrorKind::NoLibrary, message)
+}
+
+fn search() -> Result<Functions, String> {
+    let chosen = env::var_os("CUDRV_LIBRARY").filter(|path| !path.is_empty());
+    if let Some(path) = chosen.filter(|_| !os::is_privileged()) {
+        return bind_file(path.as_ref()).map_err(|finding| format!("CUDRV_LIBRARY: {finding}"));
+    }
+    let program = env::current_exe().ok();
+    let beside = program.iter().flat_map(|program| {
+        let files = os::NAMES.iter().map(|name| program.with_file_name(name));
+        files.map(|file| bind_file(&file))
+    });
+    let on_path = os::system_candidates().into_iter().map(|name| bind(&name));
+    let mut findings = Vec::new();
+    for attempt in beside.chain(on_path) {
+        match attempt {
+            Ok(functions) => return Ok(functions),
+            Err(finding) => findings.push(finding),
+        }
+    }
+    Err(findings.join("; "))
+}
+
+fn bind_file(path: &Path) -> Result<Functions, String> {
+    let describe = |error| format!("{}: {error}", path.display());
+    // The system would search for a bare name.
+    let path = std::path::absolute(path).map_err(describe)?;
+    os::check_whole(&path).map_err(describe)?;
+    bind(&path)
+}
+
+fn bind(name: &Path) -> Result<Functions, String> {
+    let shown = name.display();
+    let library = os::open(name).map_err(|error| {
+        let cause = error.source().unwrap_or(&error).to_string();
+        format!("{shown}: {}", cause.trim_start_matches(&format!("{shown}: ")))
+    })?;
+    let library = ManuallyDrop::new(library);
+    // SAFETY: a function of this name is cudrv's, and has this type in every version.
+    let version = unsafe { library.get("cudrv_version") }
+        .map_err(|_| format!("{shown} is not cudrv: it lacks cudrv_version"))?;
+    let (major, minor, _) = version_from(*version);
+    if major != CUDRV_VERSION_MAJOR || minor < CUDRV_VERSION_MINOR {
+        return Err(format!(
+            "{shown} is cudrv {major}.{minor}, but this crate needs \
+             {CUDRV_VERSION_MAJOR}.{CUDRV_VERSION_MINOR} or a later {CUDRV_VERSION_MAJOR}.x"
+        ));
+    }
+    // SAFETY: the library is never unloaded, and its ABI only grows within a major version.
+    unsafe { Functions::find(&library) }
+        .map_err(|missing| format!("{shown} is older than this crate: it lacks {missing}"))
+}
+
+#[cfg(unix)]
+mod os {
+    use super::*;
+    use libloading::os::unix;
+    use std::io::{self, Read};
+
+    pub(super) const NAMES: [&str; 2] = ["libcudrv.so.0", "libcudrv.so"];
+
+    /// The dynamic linker searches for a bare name.
+    pub(super) fn system_candidates() -> Vec<PathBuf> {
+        NAMES.map(PathBuf::from).into()
+    }
+
+    pub(super) fn is_privileged() -> bool {
+        unsafe extern "C" {
+            safe fn getuid() -> u32;
+            safe fn geteuid() -> u32;
+            safe fn getgid() -> u32;
+            safe fn getegid() -> u32;
+        }
+        getuid() != geteuid() || getgid() != getegid()
+    }
+
+    /// `dlopen` would die of SIGBUS on a file that is cut off. ELF's section headers come last.
+    pub(super) fn check_whole(path: &Path) -> io::Result<()> {
+        let size = path.metadata()?.len();
+        let mut header = [0; 64];
+        if size >= 64 {
+            std::fs::File::open(path)?.read_exact(&mut header)?;
+        }
+        let sections: u64 = bytemuck::pod_read_unaligned(&header[40..48]);
+        if header.starts_with(b"\x7fELF\x02") && sections < size {
+            return Ok(());
+        }
+        Err(io::Error::other("cut off, or not a library for this system"))
+    }
+
+    pub(super) fn open(name: &Path) -> Result<Library, libloading::Error> {
+        // SAFETY: as with a linked library, the program trusts the places where it is looked for.
+        unsafe { unix::Library::open(Some(name), unix::RTLD_NOW | unix::RTLD_LOCAL) }
+            .map(Into::into)
+    }
+}
+
+#[cfg(windows)]
+mod os {
+    use super::*;
+    use libloading::os::windows;
+
+    pub(super) const NAMES: [&str; 1] = ["cudrv.dll"];
+
+    /// Windows' own search would include the working directory.
+    pub(super) fn system_candidates() -> Vec<PathBuf> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let files = env::split_paths(&path).map(|folder| folder.join(NAMES[0]));
+        files.filter(|file| file.is_absolute() && file.exists()).collect()
+    }
+
+    pub(super) fn is_privileged() -> bool {
+        false
+    }
+
+    /// Windows refuses a file that is cut off by itself.
+    pub(super) fn check_whole(path: &Path) -> std::io::Result<()> {
+        path.metadata().map(drop)
+    }
+
+    pub(super) fn open(path: &Path) -> Result<Library, libloading::Error> {
+        let dependencies =
+            windows::LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | windows::LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;
+        // SAFETY: as with a linked library, the program trusts the places where it is looked for.
+        unsafe { windows::Library::load_with_flags(path, dependencies) }.map(Into::into)
+    }
+}
