@@ -8,7 +8,8 @@
 
 #include <stdlib.h>
 
-#define VECADD CUDRV_SOURCE_DIR "/kernels/vecadd.ptx"
+static const char ptx[] = CUDRV_SOURCE_DIR "/kernels/vecadd.ptx";
+static const char source[] = CUDRV_SOURCE_DIR "/kernels/vecadd.cu";
 
 static const struct {
     const char *name;
@@ -47,18 +48,18 @@ TEST(no_version_is_answered_with_an_older_function) {
 }
 
 TEST(a_program_linked_to_the_driver_runs_unchanged) {
-    finished run = CUDRV("run", "--", DRIVER_PROGRAM, VECADD, "4");
+    finished run = CUDRV("run", "--", DRIVER_PROGRAM, ptx, "4");
     assert_string_equal(run.out, "2 4 6 8\n");
     assert_string_equal(run.err, "");
     assert_int_equal(run.status, 0);
 }
 
 TEST(what_the_program_cannot_explain_is_explained_on_stderr) {
-    finished run = CUDRV("run", "--", DRIVER_PROGRAM, VECADD, "5");
+    finished run = CUDRV("run", "--", DRIVER_PROGRAM, ptx, "5");
     assert_int_equal(run.status, 3);
     assert_holds(run.out, "CUDA_ERROR_ILLEGAL_ADDRESS");
     assert_holds(run.err, "cudrv: out-of-bounds read", "buffer of 16 bytes", "vecadd");
-    run = CUDRV("run", "--", DRIVER_PROGRAM, CUDRV_SOURCE_DIR "/kernels/vecadd.cu", "4");
+    run = CUDRV("run", "--", DRIVER_PROGRAM, source, "4");
     assert_holds(run.out, "CUDA_ERROR_INVALID_PTX");
     assert_holds(run.err, "cudrv: ", "not PTX");
 }

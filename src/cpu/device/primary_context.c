@@ -60,7 +60,7 @@ bool cpu_is_primary(CUcontext context) {
 }
 
 CUresult cpu_primary_state(CUdevice device, unsigned *flags, int *active) {
-    CUresult result = cpu_check_query(device, flags ? active : NULL);
+    CUresult result = flags && active ? cpu_check_device(device) : CUDA_ERROR_INVALID_VALUE;
     if (result) return result;
     os_mutex_lock(&lock);
     *flags = primaries[device].flags;

@@ -42,9 +42,9 @@ static bool slices_fit(size_t y, size_t z, size_t slice_rows, const CUDA_MEMCPY3
 }
 
 CUresult stand_in_copy_3d(const CUDA_MEMCPY3D *copy, CUstream stream) {
-    CUresult result =
-        stand_in_hint(copy && slices_fit(copy->srcY, copy->srcZ, copy->srcHeight, copy) &&
-                      slices_fit(copy->dstY, copy->dstZ, copy->dstHeight, copy));
+    if (!copy) return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = stand_in_hint(slices_fit(copy->srcY, copy->srcZ, copy->srcHeight, copy) &&
+                                    slices_fit(copy->dstY, copy->dstZ, copy->dstHeight, copy));
     for (size_t z = 0; !result && z < copy->Depth; z++) {
         CUDA_MEMCPY2D slice = {.srcXInBytes = copy->srcXInBytes,
                                .srcY = (copy->srcZ + z) * copy->srcHeight + copy->srcY,

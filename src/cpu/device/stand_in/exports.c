@@ -96,12 +96,12 @@ static CUresult find_function_or_fail(const char *name, void **function, int ver
     EXPORT(symbol##_ptds, parameters, CUstream stream = OWN_STREAM, call)
 
 #define ROW(form, name, suffix, abi, parameters, call) EXPORT_##form(name##suffix, parameters, call)
-EACH_FUNCTION
+EACH_FUNCTION /* NOLINT(readability-non-const-parameter): the types are cuda.h's */
 #undef ROW
 
-/* ---- cuGetProcAddress --------------------------------------------------- */
+    /* ---- cuGetProcAddress --------------------------------------------------- */
 
-typedef struct {
+    typedef struct {
     const char *name;
     int abi;
     os_function plain, per_thread;

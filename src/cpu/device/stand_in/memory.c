@@ -7,8 +7,7 @@ CUresult stand_in_allocate_pitched(CUdeviceptr *address, size_t *pitch, size_t w
                                    unsigned element_size) {
     bool is_valid = pitch && (element_size == 4 || element_size == 8 || element_size == 16) &&
                     width > 0 && width <= CPU_MAX_PITCH - ALLOCATION_ALIGNMENT;
-    CUresult result = stand_in_hint(is_valid);
-    if (result) return result;
+    if (!is_valid) return CUDA_ERROR_INVALID_VALUE;
     *pitch = (size_t)align_up(width, ALLOCATION_ALIGNMENT);
     return height > SIZE_MAX / *pitch ? CUDA_ERROR_OUT_OF_MEMORY
                                       : cpu_cuMemAlloc(address, *pitch * height);

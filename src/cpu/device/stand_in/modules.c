@@ -90,10 +90,9 @@ struct CUlinkState_st {
     CUjit_option options[];
 };
 
-CUresult stand_in_create_linker(unsigned count, CUjit_option *options, void **values,
+CUresult stand_in_create_linker(unsigned count, const CUjit_option *options, void **values,
                                 CUlinkState *out) {
-    CUresult result = stand_in_hint(out && (count == 0 || (options && values)));
-    if (result) return result;
+    if (!out || (count > 0 && (!options || !values))) return CUDA_ERROR_INVALID_VALUE;
     CUlinkState linker = calloc(1, sizeof *linker + (size_t)count * sizeof *options);
     if (!linker) return CUDA_ERROR_OUT_OF_MEMORY;
     linker->count = count;
