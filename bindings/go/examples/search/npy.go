@@ -68,7 +68,10 @@ func readNPY(set *vectorSet, r *bufio.Reader, fileSize int64) error {
 
 func readNPYHeader(r *bufio.Reader) (header string, end int64, err error) {
 	const magic = "\x93NUMPY"
-	start, _ := r.Peek(12)
+	start, err := r.Peek(12)
+	if err != nil && err != io.EOF {
+		return "", 0, err
+	}
 	if len(start) < 12 || string(start[:len(magic)]) != magic {
 		return "", 0, errors.New("the file does not begin as one from numpy.save does")
 	}
