@@ -93,6 +93,19 @@ func TestPooledBuffers(t *testing.T) {
 	})
 }
 
+func TestWaitFreesClosedBuffers(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, r rig) {
+		b := r.buffer(t, 0)
+		release := r.hold(t, nil)
+		check(t, b.Close())
+		testenv.WantEqual(t, r.counters().PendingBytes, 4)
+		release()
+		eventually(t, func() bool { return testenv.Must(r.Stream().Query()) })
+		check(t, r.Wait(t.Context()))
+		testenv.WantEqual(t, r.counters().PendingBytes, 0)
+	})
+}
+
 func TestBorrow(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, r rig) {
 		pinned := testenv.Must(cudrv.NewPinnedBuffer[uint32](r.Context, 3))

@@ -17,7 +17,6 @@ type Context struct {
 	fallback    error
 	stream      *Stream
 	hostKernels hostKernelSet
-	sleepers    quota
 
 	mu       sync.Mutex
 	syncing  bool      // a goroutine is in syncRounds
@@ -106,11 +105,15 @@ func (c *Context) Memory() (free, total uint64, err error) {
 // Trim gives back to the device what the context's pool keeps for [NewPooledBuffer].
 func (c *Context) Trim() error { return call(fnContextTrim, c) }
 
-// Wait waits for the work that was queued on all of the context's streams. Concurrent calls share
-// their waits, so it may also wait for work that is queued during the call; [Stream.Wait] does not.
+// Wait waits for the work that was queued on all of the context's streams, and frees the closed
+// buffers that waited for it. Concurrent calls share their waits, so it may also wait for work that
+// is queued during the call; [Stream.Wait] does not.
 func (c *Context) Wait(ctx context.Context) error {
-	c = orZero(c)
-	if over, err := waitHere(ctx, &c.sleepers, fnContextSync, fnContextWait, c); over {
+	if err := ctxErr(ctx); err != nil {
+		return err
+	}
+	// A look finds a dead context at once. Only a wait without a limit frees memory, so one follows.
+	if err := call(fnContextWait, c, 0); err != nil && !errors.Is(err, errTimeout) {
 		return err
 	}
 	round := c.joinSync()

@@ -19,7 +19,7 @@ const (
 
 var allSleepers atomic.Int32
 
-// A quota counts the sleepers on one stream, event or context.
+// A quota counts the sleepers on one stream or event.
 type quota struct{ sleepers atomic.Int32 }
 
 func (q *quota) enter() bool {
