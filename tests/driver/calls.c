@@ -166,6 +166,43 @@ TEST(a_create_does_not_wait_for_a_little_memory) {
     assert_int_equal(frees, 0);
 }
 
+static CUresult fail_to_measure(size_t *available, size_t *total) {
+    *available = *total = 0;
+    return CUDA_ERROR_UNKNOWN;
+}
+
+TEST(a_host_is_not_held_back_where_free_memory_is_unknown) {
+    load_slow_stand_in();
+    create_and_destroy(20);
+    driver.table->cuMemGetInfo = NULL;
+    create_and_destroy(20);
+    driver.table->cuMemGetInfo = fail_to_measure;
+    create_and_destroy(20);
+    assert_int_equal(frees, 0);
+    assert_fails(
+        cudrv_buffer_create(shared_context(), 65 << 20, 0, &(cudrv_buffer){0}, &test_error),
+        CUDRV_ERR_OUT_OF_MEMORY, "in total");
+    assert_null(strstr(test_error.message, "free"));
+}
+
+static CUresult wake_to_a_failure(CUevent event) {
+    (void)event;
+    return CUDA_ERROR_UNKNOWN;
+}
+
+TEST(a_failure_while_held_back_is_reported_and_frees_nothing) {
+    load_slow_stand_in();
+    create_and_destroy(40);
+    driver.table->cuEventSynchronize = wake_to_a_failure;
+    assert_fails(
+        cudrv_buffer_create(shared_context(), 40 << 20, 0, &(cudrv_buffer){0}, &test_error),
+        CUDRV_ERR_DRIVER, "collecting memory");
+    assert_fails(
+        cudrv_module_load(shared_context(), ".version 7.0", 12, &(cudrv_module){0}, &test_error),
+        CUDRV_ERR_DRIVER, "loading a module");
+    assert_int_equal(frees, 0);
+}
+
 static cudrv_buffer doomed;
 
 static CUresult destroy_and_push(CUcontext context) {
@@ -223,6 +260,13 @@ TEST(a_kernels_registers_limit_its_block) {
     cudrv_launch_config config = cudrv_launch_1d(1, 385);
     assert_fails(cudrv_launch(kernel, &config, NULL, 0, &test_error), CUDRV_ERR_INVALID_ARGUMENT,
                  "registers", "384");
+
+    kernel =
+        find_kernel(load_ptx(shared_context(), ".version 7.0\n.target sm_52\n.address_size 64\n"
+                                               ".entry f() .maxntid 32, 16 { ret; }"),
+                    "f");
+    assert_fails(cudrv_launch(kernel, &config, NULL, 0, &test_error), CUDRV_ERR_INVALID_ARGUMENT,
+                 "registers", "384");
 }
 
 static CUresult load_anything(CUmodule *module, const void *image, unsigned count,
@@ -270,6 +314,17 @@ TEST(a_handle_is_judged_before_the_other_arguments) {
     assert_fails(cudrv_context_health(context, &(uint32_t){0}, error, error), dead, "destroyed");
 }
 
+TEST(an_output_is_judged_before_the_handle) {
+    const cudrv_status invalid = CUDRV_ERR_INVALID_ARGUMENT;
+    const cudrv_context none = {0};
+    cudrv_error *error = &test_error, cause = {.status = CUDRV_ERR_DRIVER};
+    assert_fails(cudrv_module_load_with(none, "", 0, NULL, NULL, NULL, error), invalid, "`out`");
+    assert_fails(cudrv_module_compile(none, "", 0, NULL, NULL, NULL, error), invalid, "`out`");
+    assert_fails(cudrv_event_wait_any(NULL, 0, 0, NULL, error), invalid, "`index`");
+    assert_fails(cudrv_context_health(none, NULL, &cause, error), invalid, "`out`");
+    assert_int_equal(cause.status, CUDRV_OK);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         isolated_test(the_hosts_current_context_is_left_as_it_was),
@@ -279,9 +334,12 @@ int main(int argc, char **argv) {
         isolated_test(memory_goes_on_a_stream_that_is_never_idle),
         isolated_test(a_host_that_outruns_its_device_is_held_back_at_half_its_memory),
         isolated_test(a_create_does_not_wait_for_a_little_memory),
+        isolated_test(a_host_is_not_held_back_where_free_memory_is_unknown),
+        isolated_test(a_failure_while_held_back_is_reported_and_frees_nothing),
         isolated_test(a_launch_in_progress_keeps_its_buffer),
         isolated_test(a_driver_without_error_222_still_gets_a_lower_version),
         isolated_test(a_handle_is_judged_before_the_other_arguments),
+        cmocka_unit_test(an_output_is_judged_before_the_handle),
         isolated_test(a_kernels_registers_limit_its_block),
         isolated_test(the_driver_is_the_judge_of_ptx_that_the_library_does_not_know),
     };

@@ -299,13 +299,19 @@ static void copies_across(job *self) {
     }
 }
 
+static cudrv_buffer new_pooled(const job *self) {
+    cudrv_buffer made;
+    must(cudrv_buffer_create_async(self->stream, BYTES, 0, &made, error));
+    return made;
+}
+
 /* The first buffer stays on its stream, and the second is used on another. */
 static void pools(job *self) {
     const cudrv_stream users[] = {self->stream, new_stream(self, 0)};
-    cudrv_buffer zeros = new_zeros(self->context, 0), pooled;
+    cudrv_buffer zeros = new_zeros(self->context, 0);
     for (int i = 0; i < 2; i++) {
         tally(self, new_zeros(self->context, 0), two_blocks(self->stream));
-        must(cudrv_buffer_create_async(self->stream, BYTES, 0, &pooled, error));
+        cudrv_buffer pooled = new_pooled(self);
         must(cudrv_buffer_copy(pooled, 0, zeros, 0, BYTES, users[i], error));
         tally(self, pooled, two_blocks(users[i]));
         expect_word(pooled, 0, users[i], THREADS);
@@ -313,6 +319,23 @@ static void pools(job *self) {
         assert_ok(cudrv_buffer_destroy(pooled, error));
     }
     must(cudrv_context_trim(self->context, error));
+}
+
+/* Each call is its buffer's first use, and so has to be ordered after the allocation. */
+static void stray_pool_buffers(job *self) {
+    const cudrv_stream own = {0};
+    cudrv_buffer filled = new_pooled(self), replayed = new_pooled(self), copy = new_pooled(self);
+    cudrv_graph graph;
+    must(cudrv_buffer_fill(filled, 0, BYTES, 5, 4, own, error));
+    cudrv_stream recorder = new_stream(self, 0);
+    must(cudrv_stream_begin_capture(recorder, error));
+    must(cudrv_buffer_copy(replayed, 0, filled, 0, BYTES, recorder, error));
+    must(cudrv_stream_end_capture(recorder, &graph, error));
+    must(cudrv_graph_launch(graph, own, error));
+    must(cudrv_buffer_copy_across(copy, 0, replayed, 0, BYTES, error));
+    expect_word(copy, 1, own, 5);
+    must(cudrv_buffer_copy(copy, 0, new_pooled(self), 0, BYTES, own, error));
+    must(cudrv_buffer_copy_across(copy, 0, new_pooled(self), 0, BYTES, error));
 }
 
 /* There is room for one more buffer, so each has to wait for the one before. */
@@ -357,13 +380,28 @@ static void interop(job *self) {
 #define PART(function) {#function, function}
 const job_part job_opening = PART(open_job);
 const job_part job_parts[] = {
-    PART(devices),        PART(contexts),      PART(modules),
-    PART(compiling),      PART(kernels),       PART(special_launches),
-    PART(many_arguments), PART(host_kernels),  PART(priorities),
-    PART(waits),          PART(many_streams),  PART(events),
-    PART(graphs),         PART(mapped_memory), PART(fills),
-    PART(copies),         PART(copies_across), PART(pools),
-    PART(budgets),        PART(interop),       {NULL, NULL},
+    PART(devices),
+    PART(contexts),
+    PART(modules),
+    PART(compiling),
+    PART(kernels),
+    PART(special_launches),
+    PART(many_arguments),
+    PART(host_kernels),
+    PART(priorities),
+    PART(waits),
+    PART(many_streams),
+    PART(events),
+    PART(graphs),
+    PART(mapped_memory),
+    PART(fills),
+    PART(copies),
+    PART(copies_across),
+    PART(pools),
+    PART(stray_pool_buffers),
+    PART(budgets),
+    PART(interop),
+    {NULL, NULL},
 };
 
 cudrv_status job_run(job *self, const job_part *part) {

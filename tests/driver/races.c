@@ -139,6 +139,20 @@ TEST(a_wait_outlives_an_adopted_stream) {
     assert_its_work_is_still_waited_for();
 }
 
+static void destroy_adopted_and_collect(void) {
+    destroy_adopted();
+    assert_ok(cudrv_context_sync(shared_context(), &test_error));
+}
+
+/* The outer wait has borrowed the event that stands for the capturing stream. */
+TEST(a_wait_for_the_context_outlives_a_stream_that_was_capturing) {
+    adopt_a_stream();
+    begin_capture();
+    meanwhile = destroy_adopted_and_collect;
+    assert_ok(cudrv_context_sync(shared_context(), &test_error));
+    assert_its_work_is_still_waited_for();
+}
+
 TEST(a_launch_does_not_reach_an_adopted_stream_that_is_gone) {
     adopt_a_stream();
     driver.table->cuCtxPushCurrent = push_after_meanwhile;
@@ -156,6 +170,34 @@ TEST(a_capture_does_not_reach_an_adopted_stream_that_is_gone) {
     assert_fails(cudrv_stream_begin_capture(scene.stream, &test_error), CUDRV_ERR_INVALID_HANDLE,
                  "stream was destroyed");
     assert_its_work_is_still_waited_for();
+}
+
+/* ---- Two first uses of a context's pool --------------------------------- */
+
+static int pools;
+
+static CUresult create_pool_after_meanwhile(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+    run_meanwhile();
+    pools++;
+    return driver.real.cuMemPoolCreate(pool, properties);
+}
+
+static CUresult count_pool_gone(CUmemoryPool pool) {
+    pools--;
+    return driver.real.cuMemPoolDestroy(pool);
+}
+
+static void allocate_from_pool(void) {
+    assert_ok(cudrv_buffer_create_async(scene.stream, 4, 0, &(cudrv_buffer){0}, &test_error));
+}
+
+TEST(two_first_allocations_leave_one_pool) {
+    set_scene();
+    driver.table->cuMemPoolCreate = create_pool_after_meanwhile;
+    driver.table->cuMemPoolDestroy = count_pool_gone;
+    meanwhile = allocate_from_pool;
+    allocate_from_pool();
+    assert_int_equal(pools, 1);
 }
 
 /* ---- A free, which may wait for the whole device ------------------------ */
@@ -198,8 +240,10 @@ int main(int argc, char **argv) {
         isolated_test(a_read_that_is_waiting_gives_way_to_a_capture),
         isolated_test(a_create_that_is_waiting_for_memory_gives_way_to_a_capture),
         isolated_test(a_wait_outlives_an_adopted_stream),
+        isolated_test(a_wait_for_the_context_outlives_a_stream_that_was_capturing),
         isolated_test(a_launch_does_not_reach_an_adopted_stream_that_is_gone),
         isolated_test(a_capture_does_not_reach_an_adopted_stream_that_is_gone),
+        isolated_test(two_first_allocations_leave_one_pool),
         isolated_test(no_destroy_or_wait_frees_while_another_stream_is_busy),
     };
     return RUN_TESTS(tests, argc, argv);

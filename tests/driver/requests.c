@@ -45,8 +45,9 @@ static bool is_refused(request_kind kind) {
     X(HOST_MEMORY)                                                                                 \
     X(THREAD)                                                                                      \
     X(PRIMARY_CONTEXT)                                                                             \
-    X(CURRENT_CONTEXT) X(DEVICE_MEMORY) X(PINNED_MEMORY) X(POOL) X(MODULE) X(STREAM) X(EVENT)      \
-        X(CAPTURED_GRAPH) X(EXECUTABLE_GRAPH)
+    X(CURRENT_CONTEXT)                                                                             \
+    X(DEVICE_MEMORY) X(PINNED_MEMORY) X(POOL) X(MODULE) X(STREAM) X(EVENT) X(CAPTURED_GRAPH)       \
+        X(EXECUTABLE_GRAPH)
 
 #define X(name) name,
 typedef enum { RESOURCES(X) RESOURCE_COUNT } resource;

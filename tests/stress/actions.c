@@ -281,8 +281,8 @@ static void lend_a_stream(actor *self) {
 
 static void lend_memory(actor *self) {
     cudrv_error *error = &self->error;
-    cudrv_buffer owned, adopted;
-    uint64_t address;
+    cudrv_buffer owned, adopted = {0};
+    uint64_t address = 0;
     if (self->realm != &realms[LASTING_GPU] ||
         !TRY(cudrv_buffer_create(some_context(self), BYTES, 0, &owned, error)))
         return;
