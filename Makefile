@@ -41,13 +41,14 @@ soak:
 	$(build) --target test_stress
 	$(BUILD)/tests/stress/test_stress $(SOAK_SECONDS)
 
-# Without optimisation, the branches that are counted are those of the source.
+# Without optimisation, the branches that are counted are those of the source. That is too slow for
+# the huge inputs of engine_limits, and gcov adds symbols that the abi tests refuse.
 coverage:
 	tools=$$(tests/nvidia/get_tools.sh cuda13 driver) && \
 	$(MAKE) tests BUILD=$(BUILD)/coverage CMAKE_FLAGS="$(CMAKE_FLAGS) -DCUDRV_NVIDIA_TOOLS='$$tools' \
 	    -DCMAKE_BUILD_TYPE=Debug '-DCMAKE_C_FLAGS=--coverage -fprofile-update=atomic'"
 	find $(BUILD)/coverage -name '*.gcda' -delete
-	cd $(BUILD)/coverage && $(parallel_ctest) -E '^abi|ptxas'
+	cd $(BUILD)/coverage && $(parallel_ctest) -E '^abi|ptxas|engine_limits'
 	tests/coverage/report.py $(BUILD)/coverage $(COVERAGE_FLAGS)
 
 # Each cross build has a folder of its own inside $(BUILD), and they share cmocka's source.

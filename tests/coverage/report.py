@@ -58,10 +58,14 @@ def list_missed(taken: dict[Branch, bool], folder: Path) -> None:
 
 
 def meets_floor(taken: dict[Branch, bool], folder: str, floor: int) -> bool:
-    inside = [was_taken for branch, was_taken in taken.items() if branch.file.is_relative_to(folder)]
+    inside = [
+        was_taken for branch, was_taken in taken.items() if branch.file.is_relative_to(folder)
+    ]
     percent = 100 * sum(inside) / len(inside)
     verdict = "meets" if percent >= floor else "IS BELOW"
-    print(f"{folder:<11}{sum(inside):>6} of {len(inside):>5} branches, {percent:.1f}%: {verdict} {floor}%")
+    print(
+        f"{folder:<11}{sum(inside):>6} of {len(inside):>5} branches, {percent:.1f}%: {verdict} {floor}%"
+    )
     return percent >= floor
 
 
