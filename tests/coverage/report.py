@@ -63,9 +63,8 @@ def meets_floor(taken: dict[Branch, bool], folder: str, floor: int) -> bool:
     ]
     percent = 100 * sum(inside) / len(inside)
     verdict = "meets" if percent >= floor else "IS BELOW"
-    print(
-        f"{folder:<11}{sum(inside):>6} of {len(inside):>5} branches, {percent:.1f}%: {verdict} {floor}%"
-    )
+    counts = f"{sum(inside):>6} of {len(inside):>5} branches"
+    print(f"{folder:<11}{counts}, {percent:.1f}%: {verdict} {floor}%")
     return percent >= floor
 
 
