@@ -18,7 +18,8 @@ endif()
 cudrv_sources_in(ptx_sources ptx)
 set(cpu_sources "")
 if(CUDRV_CPU)
-    cudrv_sources_in(cpu_sources cpu/ir cpu/compile cpu/compile/lower cpu/interpret cpu/engine
+    cudrv_sources_in(cpu_sources cpu/ir cpu/compile cpu/compile/lower cpu/interpret cpu/native
+                     cpu/native/translate cpu/x86 cpu/engine
                      cpu/device)
 else()
     # A GPU's driver is the judge of PTX, so only the kernels' signatures are read.

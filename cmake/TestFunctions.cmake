@@ -20,15 +20,15 @@ endfunction()
 #
 # Takes cudrv_add_test's keywords but INTERNAL, for a program that uses only cudrv.h and
 # opens the device that CUDRV_TEST_DEVICE names. It runs as
-#   NAME.cpu       on the built-in CPU device, as device -1
-#   NAME.stand_in  on the stand-in driver, as device 0; NO_STAND_IN leaves this out
-#   NAME.gpu       on device 0, only in `ctest -C gpu`; without a GPU it fails
+#   NAME.cpu.ENGINE  on the built-in CPU device, as device -1, once with each engine
+#   NAME.stand_in    on the stand-in driver, as device 0; NO_STAND_IN leaves this out
+#   NAME.gpu         on device 0, only in `ctest -C gpu`; without a GPU it fails
 function(cudrv_add_conformance_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test "NO_STAND_IN" "TIMEOUT" "${cudrv_test_lists}")
     set(test_INTERNAL FALSE)
     cudrv_build_test(${name})
     if(CUDRV_CPU)
-        cudrv_register_test(${name}.cpu test_${name} LABEL cpu VARIABLES CUDRV_TEST_DEVICE=-1)
+        cudrv_register_cpu_tests(${name} test_${name})
     endif()
     if(TARGET cudrv_stand_in AND NOT test_NO_STAND_IN)
         cudrv_register_test(${name}.stand_in test_${name} LABEL stand_in VARIABLES
@@ -130,4 +130,12 @@ function(cudrv_register_test name program)
     if(NOT run_ONLY_IN)
         set_property(TEST ${name} PROPERTY SKIP_RETURN_CODE 77)
     endif()
+endfunction()
+
+# The program itself reports a skip where the machine cannot run the engine.
+function(cudrv_register_cpu_tests name program)
+    foreach(engine interpreter avx2 avx512)
+        cudrv_register_test(${name}.cpu.${engine} ${program} LABEL cpu
+                            VARIABLES CUDRV_TEST_DEVICE=-1 CUDRV_CPU_ENGINE=${engine})
+    endforeach()
 endfunction()

@@ -114,5 +114,7 @@ void os_prefer_large_pages(void *start, size_t size);
 /* Adds the processor's name as its maker gives it, or else its architecture. */
 void os_processor_name(text_buffer *out);
 
-/* Whether AVX2 and FMA instructions can run. Only ever true on x86-64. */
-bool os_has_avx2_fma(void);
+/* Whether instructions can run: AVX2 with FMA, F16C, BMI1, BMI2 and LZCNT; and beyond those,
+ * AVX-512 F, DQ, BW and VL. Only ever true on x86-64. */
+bool os_has_avx2(void);
+bool os_has_avx512(void);

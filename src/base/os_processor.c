@@ -36,12 +36,25 @@ static uint32_t saved_register_files(void) {
 #endif
 }
 
-bool os_has_avx2_fma(void) {
-    const uint32_t fma_xgetbv_avx = 1U << 12 | 1U << 27 | 1U << 28;
+static bool has_all(uint32_t bits, uint32_t wanted) {
+    return (bits & wanted) == wanted;
+}
+
+bool os_has_avx2(void) {
+    const uint32_t fma_xgetbv_avx_f16c = 1U << 12 | 1U << 27 | 1U << 28 | 1U << 29;
     const uint32_t xmm_ymm = 1U << 1 | 1U << 2;
-    const uint32_t avx2 = 1U << 5;
-    return read_leaf(0).eax >= 7 && (read_leaf(1).ecx & fma_xgetbv_avx) == fma_xgetbv_avx &&
-           (saved_register_files() & xmm_ymm) == xmm_ymm && (read_leaf(7).ebx & avx2);
+    const uint32_t bmi1_avx2_bmi2 = 1U << 3 | 1U << 5 | 1U << 8;
+    const uint32_t lzcnt = 1U << 5;
+    return read_leaf(0).eax >= 7 && has_all(read_leaf(1).ecx, fma_xgetbv_avx_f16c) &&
+           has_all(saved_register_files(), xmm_ymm) && has_all(read_leaf(7).ebx, bmi1_avx2_bmi2) &&
+           has_all(read_leaf(0x80000001).ecx, lzcnt);
+}
+
+bool os_has_avx512(void) {
+    const uint32_t masks_zmm = 7U << 5;
+    const uint32_t f_dq_bw_vl = 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31;
+    return os_has_avx2() && has_all(saved_register_files(), masks_zmm) &&
+           has_all(read_leaf(7).ebx, f_dq_bw_vl);
 }
 
 void os_processor_name(text_buffer *out) {
@@ -58,7 +71,11 @@ void os_processor_name(text_buffer *out) {
 
 #else
 
-bool os_has_avx2_fma(void) {
+bool os_has_avx2(void) {
+    return false;
+}
+
+bool os_has_avx512(void) {
     return false;
 }
 

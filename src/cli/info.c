@@ -53,11 +53,13 @@ static void print_device(int32_t device) {
         return;
     }
     print_text(stdout, found.info.name);
-    printf(", %.1f GiB, compute capability %d.%d, %d %s%s\n",
+    printf(", %.1f GiB, compute capability %d.%d, %d %s%s",
            (double)found.info.total_memory / (1 << 30), found.info.compute_major,
            found.info.compute_minor, found.multiprocessors,
            device == CUDRV_DEVICE_CPU ? "worker thread" : "multiprocessor",
            found.multiprocessors == 1 ? "" : "s");
+    if (device == CUDRV_DEVICE_CPU) printf(", engine %s", found.info.engine);
+    putchar('\n');
 }
 
 static void print_report(const host_survey *host) {
@@ -137,6 +139,7 @@ static void print_json_device(int32_t device) {
                "\"multiprocessors\": %d, ",
                (unsigned long long)found.info.total_memory, found.info.compute_major,
                found.info.compute_minor, found.multiprocessors);
+        if (device == CUDRV_DEVICE_CPU) printf("\"engine\": \"%s\", ", found.info.engine);
     }
     fputs("\"problem\": ", stdout);
     print_json_problem(&found.problem);

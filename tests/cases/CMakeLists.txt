@@ -13,7 +13,7 @@ list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
 set(test_ARGS -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py $<TARGET_FILE:launch_case>
               "--emulator=${emulator}")
 if(CUDRV_CPU)
-    cudrv_register_test(cases.cpu ${Python3_EXECUTABLE} LABEL cpu VARIABLES CUDRV_TEST_DEVICE=-1)
+    cudrv_register_cpu_tests(cases ${Python3_EXECUTABLE})
 endif()
 cudrv_register_test(cases.gpu ${Python3_EXECUTABLE} LABEL gpu ONLY_IN gpu
                     VARIABLES CUDRV_TEST_DEVICE=0)

@@ -43,6 +43,7 @@ static void write_back(const file *f) {
 }
 
 int main(int argc, char **argv) {
+    if (argc == 1) return engine_is_missing() ? EXIT_SKIPPED : EXIT_SUCCESS;
     assert_in_range(argc, FIXED_WORDS, FIXED_WORDS + 2 * MAX_FILES);
     cudrv_module module = load_ptx_file(shared_context(), argv[1]);
     static file files[MAX_FILES];

@@ -20,6 +20,7 @@ from random import Random
 from case import CASES, Expectation, Launch
 
 HERE = Path(__file__).resolve().parent
+SKIPPED = 77
 
 # On an H200 with driver 580, these optimised builds of a divergent recursion fault or give
 # wrong results, also when CuPy launches them and with a larger stack. The build with -G passes.
@@ -87,6 +88,9 @@ def main() -> None:
     options = parser.parse_args()
 
     launcher = [*options.emulator.split(), str(options.launcher.resolve())]
+    # Without arguments, the launcher tells whether the chosen engine can run.
+    if subprocess.run(launcher).returncode == SKIPPED:
+        sys.exit(SKIPPED)
     files = [path.resolve() for path in options.ptx] or committed_files()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         problems = list(pool.map(problem_with, files, [launcher] * len(files)))

@@ -13,6 +13,7 @@ static int forget_settings(void **state) {
     (void)state;
     set_variable("CUDRV_DRIVER_PATH", NULL);
     set_variable("CUDRV_CPU_THREADS", NULL);
+    set_variable("CUDRV_CPU_ENGINE", NULL);
     set_variable("CUDRV_STAND_IN_DEVICES", NULL);
     set_variable("CUDRV_STAND_IN_INIT", NULL);
     set_variable("CUDRV_STAND_IN_VERSION", NULL);
@@ -50,9 +51,11 @@ TEST(a_usable_driver_has_its_version_and_devices) {
     set_variable("CUDRV_STAND_IN_VERSION", "12040");
     set_variable("CUDRV_STAND_IN_DEVICES", "2");
     set_variable("CUDRV_CPU_THREADS", "3");
+    set_variable("CUDRV_CPU_ENGINE", "interpreter");
     const char *text = report();
     assert_holds(text, "Driver:  CUDA 12.4\n", STAND_IN,
-                 "GPU 0: ", "GPU 1: ", "Host: ", "3 worker threads");
+                 "GPU 0: ", "GPU 1: ", "Host: ", "3 worker threads, engine interpreter\n");
+    assert_json("report['devices'][-1]['engine']", "interpreter");
     assert_null(strstr(text, "No GPU"));
 
     assert_json("[report[key] for key in ('driver_version', 'gpu_count', 'problem')]",

@@ -7,6 +7,8 @@ endif()
 
 cudrv_add_test(engine_kernel_bugs SOURCES kernel_bugs.c LIBRARIES cudrv_isa_harness)
 cudrv_add_ptxas_test(engine_kernel_bugs)
+cudrv_add_test(engine_differential SOURCES differential.c invented.c LIBRARIES cudrv_isa_harness)
+cudrv_add_ptxas_test(engine_differential)
 foreach(topic refusals limits)
     cudrv_add_test(engine_${topic} SOURCES ${topic}.c LIBRARIES cudrv_test_support
                    DEFINITIONS SANITIZED=$<BOOL:${sanitized}>)
@@ -14,3 +16,10 @@ endforeach()
 foreach(topic lane_loops support_table)
     cudrv_add_test(engine_${topic} SOURCES ${topic}.c LIBRARIES cudrv_test_support INTERNAL)
 endforeach()
+
+set(objdump "")
+if(CUDRV_X86_64 AND UNIX AND CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_OBJDUMP)
+    set(objdump ${CMAKE_OBJDUMP})
+endif()
+cudrv_add_test(engine_generated_code SOURCES generated_code.c invented.c INTERNAL
+               LIBRARIES cudrv_isa_harness DEFINITIONS "OBJDUMP=\"${objdump}\"")

@@ -78,7 +78,7 @@ TEST(the_portable_loops_follow_the_table) {
 }
 
 TEST(the_avx2_loops_follow_the_table) {
-    if (!os_has_avx2_fma()) skip();
+    if (!os_has_avx2()) skip();
 #ifdef HAS_AVX2_LANE_LOOPS
     for (size_t i = 0; i < LENGTH_OF(operations); i++) check_operation(&avx2_lane_loops, i);
 #endif

@@ -1,6 +1,7 @@
 #include "support/support.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static cudrv_context shared;
 
@@ -86,4 +87,22 @@ void assert_context_works(cudrv_context context) {
     cudrv_buffer total = upload(context, NULL, sizeof(uint32_t));
     launch(test_kernel(context, "tally"), cudrv_launch_1d(96, 32), ARGS(cudrv_arg_buffer(total)));
     assert_int_equal(first_word(total), 96);
+}
+
+bool engine_is_missing(void) {
+    if (!getenv("CUDRV_CPU_ENGINE")) return false;
+    cudrv_context context;
+    if (cudrv_context_create(CUDRV_DEVICE_CPU, 0, &context, &test_error) == CUDRV_OK) {
+        cudrv_context_destroy(context, NULL);
+        return false;
+    }
+    print_message("%s\n", test_error.message);
+    return strstr(test_error.message, "the best engine that can run") != NULL;
+}
+
+void skip_without_engine(const char *name) {
+    set_variable("CUDRV_CPU_ENGINE", name);
+    if (!engine_is_missing()) return;
+    set_variable("CUDRV_CPU_ENGINE", NULL);
+    skip();
 }

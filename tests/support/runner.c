@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { EXIT_SKIPPED = 77 };
-
 static char *program;
 static CMUnitTestFunction only_test;
 static bool only_test_returned;
@@ -60,6 +58,7 @@ static int run_all(const struct CMUnitTest *tests, size_t count) {
 
 int run_test_list(const struct CMUnitTest *tests, size_t count, int argc, char **argv) {
     program = argv[0];
+    if (argc == 1 && engine_is_missing()) return EXIT_SKIPPED;
     int status = argc > 1 ? run_named(tests, count, argv[1]) : run_all(tests, count);
     close_shared_context();
     return status;

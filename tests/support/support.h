@@ -29,6 +29,8 @@
 #define isolated_test(test) cmocka_unit_test_setup(test, in_own_process)
 int in_own_process(void **state);
 
+enum { EXIT_SKIPPED = 77 };
+
 /* main's result. With a test's name as the program's argument, runs only that test. */
 #define RUN_TESTS(tests, argc, argv) run_test_list(tests, LENGTH_OF(tests), argc, argv)
 int run_test_list(const struct CMUnitTest *tests, size_t count, int argc, char **argv);
@@ -65,6 +67,11 @@ int32_t test_device(void);
 
 /* Skips the test, saying why, on any device but the built-in CPU. */
 void skip_unless_cpu(const char *reason);
+
+/* Whether CUDRV_CPU_ENGINE names an engine that this machine cannot run. If so, says why. */
+bool engine_is_missing(void);
+/* Chooses the CPU's engine for later contexts, or skips the test where that cannot run. */
+void skip_without_engine(const char *name);
 
 /* A new context, which the test destroys. */
 cudrv_context open_context(void);

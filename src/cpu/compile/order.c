@@ -127,18 +127,13 @@ static void add_latches(ir_builder *builder, loop_node *nodes, uint32_t count) {
 }
 
 /* Lists the blocks by walking the tree of loops. */
-static uint32_t lay_out(ir_builder *builder, const loop_node *nodes, uint32_t *order) {
+static uint32_t lay_out(const loop_node *nodes, uint32_t *order) {
     uint32_t count = 0;
     for (uint32_t block = 0; block != NONE;) {
         order[count++] = block;
-        block_at(builder, block)->in_loop =
-            nodes[block].parent != NONE || nodes[block].latch != NONE;
         uint32_t next = nodes[block].first_child;
         for (; next == NONE && block != NONE; block = nodes[block].parent) {
-            if (nodes[block].latch != NONE) {
-                order[count++] = nodes[block].latch;
-                block_at(builder, nodes[block].latch)->in_loop = true;
-            }
+            if (nodes[block].latch != NONE) order[count++] = nodes[block].latch;
             next = nodes[block].next_sibling;
         }
         block = next;
@@ -163,13 +158,32 @@ static void make_loops_contiguous(ir_builder *builder) {
         *siblings = block;
     }
     uint32_t *order = ARENA_NEW(&builder->scratch, uint32_t, builder->program->blocks.count);
-    renumber(builder, order, lay_out(builder, nodes, order));
+    renumber(builder, order, lay_out(nodes, order));
+}
+
+/* By the edges that lead back, since the tree of loops misses a cycle that enters a loop sideways.
+ */
+static void mark_loops(ir_builder *builder) {
+    uint32_t earliest = NONE; /* that this block or a later one jumps to */
+    for (uint32_t number = builder->program->blocks.count; number-- > 0;) {
+        ir_block *block = block_at(builder, number);
+        for (uint32_t i = 0; i < block->target_count; i++)
+            earliest = MIN(earliest, block->targets[i]);
+        block->in_loop = earliest <= number;
+    }
+}
+
+static void straighten(ir_builder *builder) {
+    sort_in_reverse_post_order(builder);
+    merge_straight_runs(builder);
+    sort_in_reverse_post_order(builder);
 }
 
 void order_blocks(ir_builder *builder) {
     skip_empty_blocks(builder);
-    sort_in_reverse_post_order(builder);
-    merge_straight_runs(builder);
-    sort_in_reverse_post_order(builder);
+    straighten(builder);
+    mark_loops(builder);
+    if (flatten_branches(builder)) straighten(builder);
     make_loops_contiguous(builder);
+    mark_loops(builder);
 }

@@ -10,6 +10,9 @@ void lower_kernel(ir_builder *builder, const placed_module *placed, const ptx_fu
 /* Puts blocks in reverse post-order, each loop in one piece that ends in its only back edge. */
 void order_blocks(ir_builder *builder);
 
+/* A step of order_blocks. Returns whether it has left any block unreachable. */
+bool flatten_branches(ir_builder *builder);
+
 /* Propagates copies and constants, and drops what is never used. */
 void simplify(ir_builder *builder);
 

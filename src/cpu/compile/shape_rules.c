@@ -66,15 +66,11 @@ static value_shape from_affine(const ir_builder *builder, const value_shape *sha
     }
 }
 
-static bool may_reach_local_memory(const ir_builder *builder, const ir_op *op) {
-    return op->access.space == SPACE_LOCAL ||
-           (op->access.space == SPACE_GENERIC && builder->program->local_bytes > 0);
-}
-
 value_shape shape_of_result(const ir_builder *builder, const value_shape *shapes, const ir_op *op) {
     if (op->code == OP_SPREAD) return (value_shape){SHAPE_AFFINE, *op->spread};
     bool same_for_same_inputs =
-        op->code <= OP_CLOCK || (op->code == OP_LOAD && !may_reach_local_memory(builder, op));
+        op->code <= OP_CLOCK || (op->code == OP_LOAD && !is_guarded_load(op) &&
+                                 !may_reach_local_memory(builder->program, op));
     if (!same_for_same_inputs) return varying;
 
     /* An input that nothing has written yet holds junk, which may as well be uniform. */

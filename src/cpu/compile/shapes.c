@@ -19,7 +19,6 @@ typedef struct {
     bool *meets;                   /* by value: a barrier or a collective reads it */
     uint32_t *needed;              /* by value: at how many waiting places it is live */
     number_list waiting;           /* the blocks at which lanes may wait now, the earliest last */
-    uint32_t *first_waiting;       /* by block: the earliest of those while it runs */
     bool *is_waiting;              /* by block */
     uint32_t *opens, *next_opened; /* by block: a chain of the blocks that wait from it on */
     bool changed;
@@ -142,7 +141,7 @@ static void sweep(shape_analysis *self) {
         for (uint32_t block = self->opens[number]; block != IR_EXIT && self->work < BUDGET;
              block = self->next_opened[block])
             start_waiting(self, block);
-        self->first_waiting[number] = earliest_waiting(self);
+        block_at(self->builder, number)->first_waiting = earliest_waiting(self);
         for (ir_op *op = block_at(self->builder, number)->first; op; op = op->next)
             assign_shapes(self, op);
         follow_targets(self, number);
@@ -170,6 +169,8 @@ static void assume_the_worst(shape_analysis *self) {
     program->suspends = true;
     for (uint32_t number = 0; number < program->blocks.count; number++) {
         program->blocks.items[number].waits_from = 0;
+        program->blocks.items[number].first_waiting =
+            number + 1 < program->blocks.count ? number + 1 : IR_EXIT;
         for (ir_op *op = program->blocks.items[number].first; op; op = op->next) {
             op->merges = true;
             for (uint32_t i = 0; i < op->result_count; i++)
@@ -188,7 +189,6 @@ const value_shape *analyse_shapes(ir_builder *builder) {
                            .invariant = ARENA_NEW(scratch, bool, values),
                            .meets = ARENA_NEW(scratch, bool, values),
                            .needed = ARENA_NEW(scratch, uint32_t, values),
-                           .first_waiting = ARENA_NEW(scratch, uint32_t, blocks),
                            .is_waiting = ARENA_NEW(scratch, bool, blocks),
                            .opens = ARENA_NEW(scratch, uint32_t, blocks),
                            .next_opened = ARENA_NEW(scratch, uint32_t, blocks)};
@@ -197,7 +197,7 @@ const value_shape *analyse_shapes(ir_builder *builder) {
     find_meeting_inputs(&self);
     mark_polling_loops(builder);
     sweep_until_settled(&self);
-    if (needs_suspension(builder, self.first_waiting)) {
+    if (needs_suspension(builder)) {
         allow_suspension(&self);
         sweep_until_settled(&self);
     }

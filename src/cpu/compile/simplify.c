@@ -98,7 +98,7 @@ static void note_results(simplifier *self, const ir_op *op, uint32_t block) {
         result->version++;
         result->is_flushed =
             result->writes == 1 &&
-            (op->code == OP_FLUSH || op->code == OP_FMUL_FLUSH || op->code == OP_FMA_FLUSH);
+            (op->code == OP_FLUSH || (op->code >= OP_FMUL_FLUSH && op->code <= OP_FMA_FLUSH));
         result->copy_of = source;
         result->copy_block = block;
         result->copy_version = source_version;

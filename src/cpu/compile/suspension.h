@@ -5,6 +5,5 @@
 
 void mark_polling_loops(ir_builder *builder);
 
-/* first_waiting[b] is the earliest block at which other lanes may wait while b runs, or
- * IR_EXIT where all live lanes run b together. */
-bool needs_suspension(ir_builder *builder, const uint32_t *first_waiting);
+/* Goes by each block's first_waiting. */
+bool needs_suspension(ir_builder *builder);

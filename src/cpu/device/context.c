@@ -71,6 +71,7 @@ CUresult cpu_context_open(CUcontext context) {
     static _Atomic uint64_t contexts_opened;
     uint32_t worker_count;
     CUresult result = cpu_worker_count(&worker_count);
+    if (!result) result = cpu_engine(&context->engine);
     if (result) return result;
     context->number = atomic_fetch_add(&contexts_opened, 1) + 1;
     context->fork_generation = os_fork_generation();

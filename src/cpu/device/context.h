@@ -12,6 +12,7 @@ struct CUctx_st {
     CUdevice device;
     atomic_uint flags;
     uint32_t fork_generation;
+    engine_kind engine;
     _Atomic uint64_t time_limit_ms;
 
     /* The first fault is final: it stops what is running, and what is queued is dropped. */

@@ -58,9 +58,16 @@ uint32_t cpu_blocks_per_worker(uint32_t worker_count) {
     return (COMMON_GRID + worker_count - 1) / worker_count;
 }
 
+CUresult cpu_engine(engine_kind *out) {
+    char unread[1];
+    text_buffer complaint = text_over(unread, sizeof unread);
+    return engine_choose(out, &complaint) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 void cpu_explain_settings(text_buffer *out) {
     uint32_t count;
-    read_thread_setting(&count, out);
+    engine_kind engine;
+    if (read_thread_setting(&count, out)) engine_choose(&engine, out);
 }
 
 static uint64_t total_memory;
@@ -80,7 +87,9 @@ uint64_t cpu_total_memory(void) {
 
 CUresult cpu_cuInit(unsigned flags) {
     uint32_t threads;
-    if (flags != 0 || !read_thread_setting_quietly(&threads)) return CUDA_ERROR_INVALID_VALUE;
+    engine_kind engine;
+    if (flags != 0 || !read_thread_setting_quietly(&threads) || cpu_engine(&engine))
+        return CUDA_ERROR_INVALID_VALUE;
     if (cpu_personality.device_count == 0) return CUDA_ERROR_NO_DEVICE;
     atomic_store(&initialized, true);
     return CUDA_SUCCESS;

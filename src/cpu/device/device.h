@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/device/functions.h"
+#include "cpu/engine/engine.h"
 
 enum {
     CPU_DRIVER_VERSION = 13030,
@@ -43,6 +44,8 @@ uint64_t cpu_total_memory(void);
 
 /* CUDRV_CPU_THREADS as it stands now, or its default. */
 CUresult cpu_worker_count(uint32_t *out);
+/* Likewise CUDRV_CPU_ENGINE. */
+CUresult cpu_engine(engine_kind *out);
 
 /* How many blocks of a cooperative grid may be resident on each worker. */
 uint32_t cpu_blocks_per_worker(uint32_t worker_count);

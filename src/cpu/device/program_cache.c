@@ -30,8 +30,8 @@ static CUresult compile(CUfunction kernel, const uint32_t block[3], shaped_progr
     if (!program) return CUDA_ERROR_OUT_OF_MEMORY;
     atomic_init(&program->references, 1);
     memcpy(program->block, block, sizeof program->block);
-    cudrv_status status =
-        engine_compile(&kernel->module->placed, kernel->ptx, block, &program->code, NULL);
+    cudrv_status status = engine_compile(kernel->module->context->engine, &kernel->module->placed,
+                                         kernel->ptx, block, &program->code, NULL);
     if (status)
         free(program);
     else
@@ -68,7 +68,8 @@ CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_
 void cpu_explain_launch(CUfunction kernel, const uint32_t block[3], text_buffer *out) {
     ir_program *code;
     cudrv_error error;
-    if (engine_compile(&kernel->module->placed, kernel->ptx, block, &code, &error))
+    if (engine_compile(ENGINE_INTERPRETER, &kernel->module->placed, kernel->ptx, block, &code,
+                       &error))
         text_add(out, "%s", error.message);
     else
         text_add(out, "the host has no room for the launch, or for one thread to run it; check "

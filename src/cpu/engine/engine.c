@@ -1,29 +1,103 @@
 #include "cpu/engine/engine.h"
 
-#include "cpu/interpret/interpret.h"
+#include "base/os.h"
+#include "base/os_code.h"
+#include "cpu/native/native.h"
+#include "cpu/x86/x86.h"
 
-cudrv_status engine_compile(const placed_module *placed, const ptx_function *kernel,
-                            const uint32_t block[3], ir_program **out, cudrv_error *error) {
-    return compile_kernel(placed, kernel, block, out, error);
+/* ---- The choice ---- */
+
+static const char *const names[] = {
+    [ENGINE_INTERPRETER] = "interpreter", [ENGINE_AVX2] = "avx2", [ENGINE_AVX512] = "avx512"};
+static const native_target *const targets[] = {
+    [ENGINE_AVX2] = &avx2_target, [ENGINE_AVX512] = &avx512_target};
+
+/* Each engine needs all that those before it do. */
+static engine_kind best_for_processor;
+static bool may_generate_code;
+
+static void examine_machine(void) {
+    best_for_processor = os_has_avx512() ? ENGINE_AVX512
+                         : os_has_avx2() ? ENGINE_AVX2
+                                         : ENGINE_INTERPRETER;
+    const uint8_t never_run = 0;
+    void *trial = best_for_processor ? os_code_create(&never_run, 1) : NULL;
+    may_generate_code = trial != NULL;
+    if (trial) os_code_destroy(trial, 1);
+}
+
+static void examine_machine_once(void) {
+    static os_once_flag examined = OS_ONCE_INIT;
+    os_once(&examined, examine_machine);
+}
+
+static bool can_run(engine_kind kind, text_buffer *complaint) {
+    /* Asking for the interpreter keeps a sandbox from seeing any attempt to generate code. */
+    if (kind == ENGINE_INTERPRETER) return true;
+    examine_machine_once();
+    if (kind <= best_for_processor && may_generate_code) return true;
+    text_add(complaint,
+             "CUDRV_CPU_ENGINE is \"%s\", but %s; unset it to use the best engine that can run",
+             names[kind],
+             kind > best_for_processor ? "this processor lacks those instructions"
+                                       : "this process may not make memory executable");
+    return false;
+}
+
+bool engine_choose(engine_kind *out, text_buffer *complaint) {
+    char wanted[64];
+    if (os_getenv("CUDRV_CPU_ENGINE", wanted, sizeof wanted) == 0) {
+        examine_machine_once();
+        *out = may_generate_code ? best_for_processor : ENGINE_INTERPRETER;
+        return true;
+    }
+    for (engine_kind kind = 0; kind < COUNT_OF(names); kind++) {
+        if (strcmp(wanted, names[kind]) != 0) continue;
+        *out = kind;
+        return can_run(kind, complaint);
+    }
+    text_add(complaint,
+             "CUDRV_CPU_ENGINE is \"%s\", but must be interpreter, avx2 or avx512, or unset",
+             wanted);
+    return false;
+}
+
+const char *engine_name(void) {
+    char unread[1];
+    text_buffer complaint = text_over(unread, sizeof unread);
+    engine_kind kind;
+    return engine_choose(&kind, &complaint) ? names[kind] : "none";
+}
+
+/* ---- Programs ---- */
+
+cudrv_status engine_compile(engine_kind kind, const placed_module *placed,
+                            const ptx_function *kernel, const uint32_t block[3], ir_program **out,
+                            cudrv_error *error) {
+    cudrv_status status = compile_kernel(placed, kernel, block, out, error);
+    if (status != CUDRV_OK || kind == ENGINE_INTERPRETER) return status;
+    generate_native_code(*out, targets[kind]);
+    if ((*out)->native) describe_native_code(*out);
+    return CUDRV_OK;
 }
 
 void engine_free_program(ir_program *program) {
+    if (program) free_native_code(program->native);
     ir_program_free(program);
 }
 
+/* ---- Running: both back ends keep a block's state in an interpreter ---- */
+
 block_runner *block_runner_create(uint32_t worker) {
-    return (block_runner *)interpreter_create(worker);
+    return interpreter_create(worker);
 }
 
 void block_runner_destroy(block_runner *self) {
-    interpreter_destroy((interpreter *)self);
+    interpreter_destroy(self);
 }
 
 kernel_outcome block_runner_run(block_runner *self, const kernel_launch *launch, uint64_t first,
                                 uint64_t count, text_buffer *report) {
-    return interpret_blocks((interpreter *)self, launch, first, count, report);
-}
-
-const char *engine_name(void) {
-    return "interpreter";
+    block_function *run = launch->program->native ? run_native_block : interpret_block;
+    return interpret_blocks(self, launch, run, first, count, report);
 }

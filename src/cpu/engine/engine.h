@@ -3,16 +3,22 @@
 
 #include "cpu/compile/compile.h"
 
-/* The back end in use. */
+typedef enum { ENGINE_INTERPRETER, ENGINE_AVX2, ENGINE_AVX512 } engine_kind;
+
+/* The one that CUDRV_CPU_ENGINE names now, or else the best that can run. Returns false, and adds
+ * why, if the setting cannot be followed. */
+bool engine_choose(engine_kind *out, text_buffer *complaint);
+/* Of that choice. */
 const char *engine_name(void);
 
 /* Compiles for one block shape. The module must outlive the program. */
-cudrv_status engine_compile(const placed_module *placed, const ptx_function *kernel,
-                            const uint32_t block[3], ir_program **out, cudrv_error *error);
+cudrv_status engine_compile(engine_kind kind, const placed_module *placed,
+                            const ptx_function *kernel, const uint32_t block[3], ir_program **out,
+                            cudrv_error *error);
 void engine_free_program(ir_program *program);
 
 /* One thread's registers, shared and local memory, kept from launch to launch. */
-typedef struct block_runner block_runner;
+typedef struct interpreter block_runner;
 
 /* `worker` is below the launch's worker_count. Returns NULL when out of memory. */
 block_runner *block_runner_create(uint32_t worker);

@@ -23,8 +23,11 @@ void run_barrier(interpreter *self, const ir_op *op) {
     check_missed_collective(self, op);
     if (op->result_count == 0) return;
     uint32_t true_count = 0;
-    FOR_EACH_LANE(lane, self->running.lanes, self->warps)
-    true_count += read_lane(self, op_input(op, PREDICATE), lane) != 0;
+    for (uint32_t warp = 0; warp < self->warps; warp++) {
+        uint32_t holds;
+        self->loops->test(lane_at(self, op_input(op, PREDICATE), warp * WARP_SIZE), &holds, 1);
+        true_count += count_bits(holds & self->running.lanes.warps[warp]);
+    }
     self->loops->fill(lane_at(self, op->operands[0], 0), false,
                       reduction(op, true_count, self->running.count), self->warps);
 }

@@ -30,10 +30,14 @@ static uint64_t read_param(const interpreter *self, const ir_access *access) {
     return bits;
 }
 
+uint64_t launch_value_for(const interpreter *self, const ir_op *op) {
+    return op->code == OP_PARAM ? read_param(self, &op->access) : answer_query(self, op->mode);
+}
+
 static uint64_t result_in_lane(interpreter *self, const ir_op *op, uint32_t lane) {
     switch (op->code) {
-    case OP_PARAM: return read_param(self, &op->access);
-    case OP_QUERY: return answer_query(self, op->mode);
+    case OP_PARAM:
+    case OP_QUERY: return launch_value_for(self, op);
     case OP_CLOCK: return os_now_ns();
     case OP_LOAD: return run_uniform_load(self, op);
     case OP_ACTIVE_MASK: return self->running.lanes.warps[lane / WARP_SIZE];
@@ -60,6 +64,19 @@ static inline void run_from_table(interpreter *self, const ir_op *op, lane_row o
     }
 }
 
+static void load_guarded(interpreter *self, const ir_op *op, uint8_t *results) {
+    running_lanes all = self->running;
+    lane_set chosen = all.lanes;
+    for (uint32_t rest = all.warps; rest; rest &= rest - 1) {
+        uint32_t warp = lowest_bit(rest), holds;
+        self->loops->test(lane_at(self, op_input(op, 2), warp * WARP_SIZE), &holds, 1);
+        chosen.warps[warp] &= holds;
+    }
+    set_running(self, &chosen);
+    if (self->running.count > 0) run_access(self, op, results);
+    self->running = all;
+}
+
 /* `lanes` is where lane 0's result goes. */
 static void compute_lanes(interpreter *self, const ir_op *op, uint8_t *lanes, bool wide) {
     const running_lanes *running = &self->running;
@@ -68,7 +85,7 @@ static void compute_lanes(interpreter *self, const ir_op *op, uint8_t *lanes, bo
     if (op->code < OP_TABLE_END) {
         run_from_table(self, op, out, running->warp_count);
     } else if (op->code == OP_LOAD) {
-        run_access(self, op, lanes);
+        (is_guarded_load(op) ? load_guarded : run_access)(self, op, lanes);
     } else if (op->code == OP_SPREAD) {
         self->loops->spread(out.at, wide, read_lane(self, op_input(op, 0), 0),
                             (uint32_t)read_lane(self, op_input(op, 1), 0), op->spread,
@@ -99,7 +116,7 @@ static void compute(interpreter *self, const ir_op *op) {
             self->loops->fill(lanes, result->wide, result_in_lane(self, op, 0), 1);
         return;
     }
-    bool merges = op->merges && !all_are_running(self);
+    bool merges = (op->merges || self->merges_all) && !all_are_running(self);
     compute_lanes(self, op, merges ? self->spare_row : lanes, result->wide);
     if (!merges) return;
     uint32_t first = self->running.first_warp;
@@ -136,8 +153,8 @@ static void run_for_effect(interpreter *self, const ir_op *op) {
     }
 }
 
-void execute(interpreter *self, const ir_op *first) {
-    for (const ir_op *op = first; op; op = op->next) {
+void execute(interpreter *self, const ir_op *first, const ir_op *end) {
+    for (const ir_op *op = first; op != end; op = op->next) {
         if (op->code > OP_LOAD) {
             run_for_effect(self, op);
         } else if (op->mode != ROUND_NEAREST && op->code < OP_TABLE_END) {

@@ -3,7 +3,7 @@
 
 void end_launch(interpreter *self, kernel_outcome outcome) {
     self->outcome = outcome;
-    longjmp(self->abort, 1);
+    longjmp(*self->abort, 1);
 }
 
 void fault_at(interpreter *self, kernel_outcome outcome, const ir_origin *origin, uint32_t lane) {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CACHE_LINE = 64, SPARE_ROW_BYTES = 8 * MAX_BLOCK_THREADS };
+enum { SPARE_ROW_BYTES = 8 * MAX_BLOCK_THREADS };
 
 interpreter *interpreter_create(uint32_t worker) {
     interpreter *self = calloc(1, sizeof *self);
@@ -13,7 +13,7 @@ interpreter *interpreter_create(uint32_t worker) {
     self->worker = worker;
     self->loops = &portable_lane_loops;
 #ifdef HAS_AVX2_LANE_LOOPS
-    if (os_has_avx2_fma()) self->loops = &avx2_lane_loops;
+    if (os_has_avx2()) self->loops = &avx2_lane_loops;
 #endif
     return self;
 }
@@ -58,10 +58,10 @@ static void prepare(interpreter *self) {
     self->values = program->values.items;
     self->threads = program->block[0] * program->block[1] * program->block[2];
     self->warps = program->lanes / WARP_SIZE;
-    /* An odd number of cache lines, so that the lanes' stacks do not share cache sets. */
-    self->local_stride = program->local_bytes
-                             ? (uint32_t)align_up(program->local_bytes, CACHE_LINE) | CACHE_LINE
-                             : 0;
+    self->local_stride = local_stride_of(program);
+    for (uint32_t warp = 0; warp < MAX_BLOCK_WARPS; warp++)
+        self->all_lanes.warps[warp] =
+            warp < self->warps ? (uint32_t)low_bits(self->threads - warp * WARP_SIZE) : 0;
     reserve(self, &self->frame, (size_t)program->frame_bytes + SPARE_ROW_BYTES);
     reserve(self, &self->shared,
             (size_t)program->dynamic_shared.offset + self->launch->dynamic_shared_bytes);
@@ -77,26 +77,29 @@ static void prepare(interpreter *self) {
     self->is_prepared = true;
 }
 
-static void run_blocks(interpreter *self, uint64_t first, uint64_t count) {
-    if (!self->is_prepared || self->serial != self->launch->serial) prepare(self);
+static void run_blocks(interpreter *self, block_function *run, uint64_t first, uint64_t count) {
+    bool begins_launch = !self->is_prepared || self->serial != self->launch->serial;
+    if (begins_launch) prepare(self);
     const uint32_t *grid = self->launch->grid;
     uint32_t *index = self->block_index;
     index[0] = (uint32_t)(first % grid[0]);
     index[1] = (uint32_t)(first / grid[0] % grid[1]);
     index[2] = (uint32_t)(first / grid[0] / grid[1]);
-    for (; count > 0; count--) {
-        run_block(self);
+    for (; count > 0; count--, begins_launch = false) {
+        run(self, begins_launch);
         for (int axis = 0; axis < 3 && ++index[axis] == grid[axis]; axis++) index[axis] = 0;
     }
 }
 
-kernel_outcome interpret_blocks(interpreter *self, const kernel_launch *launch, uint64_t first,
-                                uint64_t count, text_buffer *report) {
+kernel_outcome interpret_blocks(interpreter *self, const kernel_launch *launch, block_function *run,
+                                uint64_t first, uint64_t count, text_buffer *report) {
     self->launch = launch;
     self->report = report;
     self->outcome = OUTCOME_DONE;
     self->has_printed = false;
-    if (setjmp(self->abort) == 0) run_blocks(self, first, count);
+    jmp_buf abort;
+    self->abort = &abort;
+    if (setjmp(abort) == 0) run_blocks(self, run, first, count);
     if (self->has_printed) fflush(stdout);
     return self->outcome;
 }

@@ -10,8 +10,10 @@ typedef struct interpreter interpreter;
 interpreter *interpreter_create(uint32_t worker);
 void interpreter_destroy(interpreter *self);
 
-/* Runs `count` blocks in rising order from `first`, where x counts fastest. For any
- * outcome but DONE and STOPPED, `report` says what happened and where. The calling
- * thread must be in the default floating-point mode. */
-kernel_outcome interpret_blocks(interpreter *self, const kernel_launch *launch, uint64_t first,
-                                uint64_t count, text_buffer *report);
+/* Runs the interpreter's current block, which may be the first that it has of the launch. */
+typedef void block_function(interpreter *self, bool begins_launch);
+block_function interpret_block;
+
+/* As block_runner_run, with `run` for each block. */
+kernel_outcome interpret_blocks(interpreter *self, const kernel_launch *launch, block_function *run,
+                                uint64_t first, uint64_t count, text_buffer *report);

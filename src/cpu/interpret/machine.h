@@ -72,6 +72,7 @@ struct interpreter {
     reach reaches[KNOWN_REACHES];
     uint32_t reach_count, next_reach;
     thread_indices indices;
+    lane_set all_lanes;
 
     /* The block. */
     uint32_t block_index[3];
@@ -87,9 +88,10 @@ struct interpreter {
     uint32_t missing_lane;
     uint32_t back_jumps, polls;
     bool has_printed;
+    bool merges_all; /* idle lanes may be ahead of the running ones, so no result may touch them */
     uint8_t *spare_row; /* in the frame, for a result that must be merged */
 
-    jmp_buf abort;
+    jmp_buf *abort;
     kernel_outcome outcome;
     text_buffer *report;
 };
@@ -134,11 +136,15 @@ static inline bool all_are_running(const interpreter *self) {
 
 /* ---- execute.c ---- */
 
-void execute(interpreter *self, const ir_op *first);
+/* Up to `end`, which may be NULL. */
+void execute(interpreter *self, const ir_op *first, const ir_op *end);
+/* The result of OP_PARAM or OP_QUERY. */
+uint64_t launch_value_for(const interpreter *self, const ir_op *op);
 
 /* ---- schedule.c ---- */
 
-void run_block(interpreter *self);
+/* Ends the launch if it has been stopped, or its time is up. */
+void check_for_stop(interpreter *self, const ir_origin *origin);
 void set_running(interpreter *self, const lane_set *lanes);
 
 /* ---- barrier.c and collective.c ---- */

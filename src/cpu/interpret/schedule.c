@@ -21,7 +21,7 @@ void set_running(interpreter *self, const lane_set *lanes) {
     running->last_lane = last * WARP_SIZE + bit_length(running->lanes.warps[last]) - 1;
 }
 
-static void check_for_stop(interpreter *self, const ir_origin *origin) {
+void check_for_stop(interpreter *self, const ir_origin *origin) {
     const kernel_launch *launch = self->launch;
     if (atomic_load_explicit(launch->stop, memory_order_relaxed)) end_launch(self, OUTCOME_STOPPED);
     if (launch->deadline == 0 || os_now_ns() < launch->deadline) return;
@@ -116,7 +116,7 @@ static uint32_t finish_block(interpreter *self, uint32_t number, const ir_op *fr
     uint32_t target = IR_EXIT;
     if (running->count > 0) {
         const ir_block *block = &self->program->blocks.items[number];
-        if (from) execute(self, from);
+        if (from) execute(self, from, NULL);
         target = follow(self, block);
         if (target <= number) before_going_round(self, block);
     }
@@ -136,9 +136,7 @@ static const ir_op *after_start(const ir_block *block) {
 }
 
 static void start_threads(interpreter *self) {
-    for (uint32_t warp = 0; warp < self->warps; warp++)
-        self->alive.warps[warp] =
-            (uint32_t)low_bits(MIN(self->threads - warp * WARP_SIZE, WARP_SIZE));
+    self->alive = self->all_lanes;
     self->alive_count = self->threads;
     self->waiting_count = 0;
     self->missed = NULL;
@@ -146,7 +144,8 @@ static void start_threads(interpreter *self) {
     if (self->program->suspends) reset_suspension(self);
 }
 
-void run_block(interpreter *self) {
+void interpret_block(interpreter *self, bool begins_launch) {
+    (void)begins_launch;
     const ir_program *program = self->program;
     start_threads(self);
     check_for_stop(self, program->blocks.items[0].origin);

@@ -76,7 +76,6 @@ static uint8_t *check_span(interpreter *self, const ir_op *op, const lane_box *b
  * Unlike compiled code, the interpreter is too far behind for the processor to overlap the wait. */
 static void prefetch_next_run(const memory_grid *grid) {
 #ifdef __GNUC__
-    enum { CACHE_LINE = 64 };
     uintptr_t bytes = (uintptr_t)grid->length * grid->size;
     for (uintptr_t ahead = bytes; ahead < 2 * bytes; ahead += CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)grid->host + ahead));

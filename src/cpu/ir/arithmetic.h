@@ -93,27 +93,11 @@ static inline uint32_t flushed_if_tiny(float result, float doubled) {
     return flushed_f32(is_tiny ? f32_bits(result) & 0x80000000U : f32_bits(result));
 }
 
-/* Within one ulp: 2^fraction by its Taylor series, scaled in two steps to reach subnormals. */
-static inline float power_of_two(float a) {
-    float clamped = a < -160 ? -160 : a > 130 ? 130 : a;
-    float shifted = clamped + 0x1.8p23F; /* leaves the nearest integer in the low bits */
-    float x = (clamped - (shifted - 0x1.8p23F));
-    float sum = 1.525273380e-5F;
-    sum = sum * x + 1.540353039e-4F;
-    sum = sum * x + 1.333355815e-3F;
-    sum = sum * x + 9.618129108e-3F;
-    sum = sum * x + 5.550410866e-2F;
-    sum = sum * x + 2.402265070e-1F;
-    sum = sum * x + 6.931471806e-1F;
-    uint32_t biased = f32_bits(shifted) - f32_bits(0x1.8p23F) + 2 * 127;
-    return (sum * x + 1) * f32_from_bits(biased / 2 << 23) *
-           f32_from_bits((biased - biased / 2) << 23);
-}
-
 static inline float f32_from_f16(uint32_t half) {
     uint32_t sign = (half & 0x8000) << 16;
     uint32_t magnitude = half & 0x7FFF;
     uint32_t bits = (magnitude << 13) + (magnitude >= 0x7C00 ? 224U << 23 : 112U << 23);
+    if (magnitude > 0x7C00) bits |= 1U << 22; /* a NaN comes out quiet */
     uint32_t subnormal = f32_bits((float)(int32_t)magnitude * 0x1p-24F);
     return f32_from_bits(sign | (magnitude < 0x400 ? subnormal : bits));
 }

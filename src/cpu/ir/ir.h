@@ -40,7 +40,7 @@ typedef enum {
     OP_PURE_END,   /* those above depend on their inputs and the block alone */
     OP_CLOCK = OP_PURE_END, /* result = nanoseconds */
     OP_ACTIVE_MASK, /* result = the warp's running lanes */
-    OP_LOAD,       /* result = memory: address, index */
+    OP_LOAD,       /* result = memory: address, index, and perhaps a guard */
     OP_STORE,      /* address, index, value */
     OP_ATOMIC,     /* result = memory before: address, index, operand, replacement */
     OP_FENCE,
@@ -153,6 +153,11 @@ static inline ir_value op_input(const ir_op *op, uint32_t i) {
     return op->operands[op->result_count + i];
 }
 
+/* Where the guard is 0, nothing is read and the result is junk. */
+static inline bool is_guarded_load(const ir_op *op) {
+    return op->code == OP_LOAD && op->input_count == 3;
+}
+
 #define IR_EXIT UINT32_MAX /* as a target: the lanes' threads end */
 
 typedef struct {
@@ -166,6 +171,8 @@ typedef struct {
     bool polls; /* it closes a loop that may be waiting for another thread */
     /* While lanes wait to enter it, blocks from this one on may run; its own number if none do. */
     uint32_t waits_from;
+    uint32_t
+        first_waiting; /* the earliest block where other lanes may wait while it runs, or IR_EXIT */
 } ir_block;
 
 /* A shared or local variable. Their addresses lie apart, so that an overrun misses them all. */
@@ -177,7 +184,9 @@ typedef struct {
 
 typedef LIST(ir_variable) ir_variables; /* by address */
 
-enum { VARIABLE_GAP = 1024 };
+enum { VARIABLE_GAP = 1024, CACHE_LINE = 64 };
+
+typedef struct native_code native_code;
 
 struct ir_program {
     const char *kernel_name;
@@ -195,8 +204,21 @@ struct ir_program {
     ir_variable stack; /* all local storage, from address 0; empty without recursion or alloca */
     uint32_t static_shared_bytes;
     ir_variable dynamic_shared; /* unnamed if unused; its size is the launch's */
+    native_code *native;        /* or NULL */
     arena memory;
 };
+
+static inline bool may_reach_local_memory(const ir_program *program, const ir_op *op) {
+    return op->access.space == SPACE_LOCAL ||
+           (op->access.space == SPACE_GENERIC && program->local_bytes > 0);
+}
+
+/* From one thread's local memory to the next: an odd number of cache lines, so that their stacks
+ * do not share cache sets. */
+static inline uint32_t local_stride_of(const ir_program *program) {
+    return program->local_bytes ? (uint32_t)align_up(program->local_bytes, CACHE_LINE) | CACHE_LINE
+                                : 0;
+}
 
 static inline bool block_may_suspend(const ir_block *block) {
     return block->polls || (block->first && block->first->code >= OP_BARRIER);

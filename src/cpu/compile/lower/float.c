@@ -56,16 +56,29 @@ static ir_value reciprocal(lowering *l, ir_value value, bool of_root) {
     uint64_t kept = is_coarse ? (uint64_t)UINT32_MAX << 32 : UINT64_MAX;
     ir_value divisor = op2k(l, OP_AND, value, kept);
     if (of_root) divisor = op1(l, OP_FSQRT, divisor);
-    ir_value result = product_like(l, OP_FDIV, (ir_value[3]){one_like(l, value), divisor});
+    /* No reciprocal lies just below the smallest normal, so flushing it afterwards is enough. */
+    ir_value result =
+        rounded(l, OP_FDIV, (ir_value[3]){one_like(l, value), divisor}, rounding_of(l));
     if (!is_coarse) return result;
     ir_value is_number = op2(l, OP_FORDERED, value, result);
     return op2k(l, OP_AND, choose(l, is_number, result, wide(l, INT64_MAX)), kept);
 }
 
+/* For f32 far from overflow. The sum's error is found exactly, and says which neighbour is odd. */
+static ir_value sum_rounded_to_odd(lowering *l, ir_value a, ir_value b) {
+    ir_value sum = op2(l, OP_FADD, a, b);
+    ir_value share = op2(l, OP_FSUB, sum, a);
+    ir_value error =
+        op2(l, OP_FADD, op2(l, OP_FSUB, a, op2(l, OP_FSUB, sum, share)), op2(l, OP_FSUB, b, share));
+    ir_value inward = op2(l, OP_ADD, sum, op2k(l, OP_SHR_S, op2(l, OP_XOR, sum, error), 31));
+    return choose(l, op2k(l, OP_FNE, error, 0), op2k(l, OP_OR, inward, 1), sum);
+}
+
 static ir_value fused(lowering *l, const ir_value *x) {
     bool is_half = ptx_bits(element_type(type_of(l, 0))) == 16;
-    if (is_half && rounding_of(l) == ROUND_NEAREST) return rounded_to_odd(l, OP_FMA, x);
-    return product_like(l, OP_FMA, x);
+    if (!is_half || rounding_of(l) != ROUND_NEAREST) return product_like(l, OP_FMA, x);
+    if (format_of(type_of(l, 0)) != FORMAT_F16) return rounded_to_odd(l, OP_FMA, x);
+    return sum_rounded_to_odd(l, op2(l, OP_FMUL, x[0], x[1]), x[2]); /* the product is exact */
 }
 
 static ir_value compute(lowering *l, const ir_value *x) {
@@ -82,11 +95,11 @@ static ir_value compute(lowering *l, const ir_value *x) {
     case OPCODE_copysign: return with_sign_of(l, x[0], x[1]);
     case OPCODE_min:
     case OPCODE_max: return extreme(l, x);
-    case OPCODE_sin: return op1(l, OP_SIN, x[0]);
-    case OPCODE_cos: return op1(l, OP_COS, x[0]);
-    case OPCODE_lg2: return op1(l, OP_LOG2, x[0]);
-    case OPCODE_ex2: return op1(l, OP_EXP2, x[0]);
-    case OPCODE_tanh: return op1(l, OP_TANH, x[0]);
+    case OPCODE_sin:
+    case OPCODE_cos:
+    case OPCODE_lg2:
+    case OPCODE_ex2:
+    case OPCODE_tanh: return approximate_function(l, x[0]);
     default: return fused(l, x);
     }
 }
@@ -103,7 +116,8 @@ static ir_value compute_element(lowering *l, uint32_t number) {
     bool flushes = has(l, "ftz");
     ir_value x[3] = {0};
     for (uint32_t i = 1; i < l->instruction->operand_count; i++)
-        x[i - 1] = float_element(l, source(l, i), l->mnemonic->slots[i].type, number, flushes);
+        x[i - 1] = float_element(l, source(l, i), l->mnemonic->slots[i].type, number,
+                                 flushes && !is(l, OPCODE_ex2)); /* whose result is 1 either way */
     ptx_type type = element_type(type_of(l, 0));
     ir_value value = limit_float(l, compute(l, x));
     if (flushes && type == PTX_F16) value = flush_for_f16(l, value);

@@ -232,6 +232,7 @@ ir_value read_special(lowering *l, ptx_special special, uint32_t axis);
 void lower_integer(lowering *l);
 void lower_bits(lowering *l);
 void lower_float(lowering *l);
+ir_value approximate_function(lowering *l, ir_value a); /* sin, cos, lg2, ex2 or tanh */
 void lower_compare(lowering *l);
 void lower_select(lowering *l);
 void lower_convert(lowering *l);

@@ -1,0 +1,123 @@
+/* Loads: of one element, of a run, of records that are then taken apart, or by a gather. */
+#include "cpu/native/translate/translate.h"
+
+static instruction load_at(const ir_op *op, native_opcode code, node pointer, int64_t offset) {
+    return (instruction){.code = (uint8_t)code,
+                         .result = VECTOR,
+                         .wide = op->access.size == 8,
+                         .size = op->access.size,
+                         .in = {pointer},
+                         .number = offset};
+}
+
+static void load_one(translator *t, const ir_op *op, const row_memory *memory, form *result) {
+    instruction load = load_at(op, N_LOAD, memory->pointer, op->access.offset);
+    load.result = SCALAR;
+    result->shape.is_affine = true;
+    result->first = add_node(t->c, load);
+    /* Reading twice is quicker than a broadcast, unless another thread may write in between. */
+    if (op->access.size < 4 || op->access.ordered) return;
+    node lanes = add_node(t->c, load_at(op, N_LOAD_ONE, memory->pointer, op->access.offset));
+    for (uint32_t part = 0; part < MOST_WIDE_PARTS; part++) result->parts[part] = lanes;
+}
+
+static void load_run(translator *t, const ir_op *op, const row_memory *memory, form *result) {
+    int64_t step = (int64_t)(t->g->vector_lanes >> result->wide) * op->access.size;
+    FOR_EACH_PART(t, part, result->wide) {
+        instruction load = load_at(op, N_LOAD, memory->pointer, op->access.offset + part * step);
+        if (!memory->covers_row) load.in[1] = running_mask(t, result->wide, part);
+        result->parts[part] = add_node(t->c, load);
+    }
+}
+
+/* Word `word` of each of a vector's worth of records, which have `words` each. */
+static node words_of_records(translator *t, node pointer, int64_t offset, uint32_t words,
+                             uint32_t word) {
+    if (words == 1)
+        return add_node(
+            t->c,
+            (instruction){
+                .code = N_LOAD, .result = VECTOR, .size = 4, .in = {pointer}, .number = offset});
+    uint32_t half = words / 2;
+    node front = words_of_records(t, pointer, offset, half, word % half);
+    node back =
+        words_of_records(t, pointer, offset + half * t->c->target->vector_bytes, half, word % half);
+    return vector(t->c, word / half ? N_ODD : N_EVEN, false, front, back);
+}
+
+static void load_field(translator *t, const ir_op *op, const row_memory *memory, form *result) {
+    int64_t start = op->access.offset & -memory->stride;
+    uint32_t field = (uint32_t)(op->access.offset - start), words = (uint32_t)memory->stride / 4;
+    FOR_EACH_PART(t, part, false) {
+        node lanes =
+            words_of_records(t, memory->pointer, start + part * words * t->c->target->vector_bytes,
+                             words, field / 4);
+        lanes = vector_k(t->c, OP_SHR_U, false, lanes, field % 4 * 8);
+        result->parts[part] = vector_k(t->c, OP_AND, false, lanes, low_bits(8U * op->access.size));
+    }
+}
+
+static node gather_part(translator *t, instruction gather, node indices, uint32_t scale,
+                        uint32_t part) {
+    gather.scale = (uint8_t)scale;
+    gather.in[1] = indices;
+    gather.in[2] = running_mask(t, gather.wide, part);
+    return add_pinned_node(t->c, gather);
+}
+
+/* A small element comes with the rest of its aligned word, which cannot lie in another page. */
+static void gather_small(translator *t, const ir_op *op, const row_memory *memory, form *result) {
+    coder *c = t->c;
+    node start = scalar_k(c, OP_ADD, true, memory->pointer, (uint64_t)op->access.offset);
+    node skew = vector(c, N_BROADCAST, false, scalar_k(c, OP_AND, false, start, 3), 0);
+    instruction gather = load_at(op, N_GATHER, scalar_k(c, OP_AND, true, start, ~(uint64_t)3), 0);
+    gather.size = 4;
+    FOR_EACH_PART(t, part, false) {
+        node bytes = vector(c, OP_ADD, false, memory->indices[part], skew);
+        node words = gather_part(t, gather, vector_k(c, OP_SHR_S, false, bytes, 2), 4, part);
+        node shifts = vector_k(c, OP_SHL, false, vector_k(c, OP_AND, false, bytes, 3), 3);
+        result->parts[part] = vector_k(c, OP_AND, false, vector(c, OP_SHR_U, false, words, shifts),
+                                       low_bits(8U * op->access.size));
+    }
+}
+
+static void gather(translator *t, const ir_op *op, const row_memory *memory, form *result) {
+    bool wide = result->wide;
+    FOR_EACH_PART(t, part, wide) {
+        node indices = memory->indices[part >> wide];
+        if (wide && part % 2) indices = vector(t->c, N_UPPER_HALF, false, indices, 0);
+        result->parts[part] =
+            gather_part(t, load_at(op, N_GATHER, memory->pointer, op->access.offset), indices,
+                        memory->scale, part);
+    }
+}
+
+/* Whether each lane reads a field of its own record of one, two or four words. */
+static bool reads_records(const translator *t, const ir_op *op, const form *address) {
+    int64_t stride = address->shape.stride;
+    return !t->is_partial && has_affine_place(t, op, address) && op->access.space != SPACE_LOCAL &&
+           (stride == 4 || stride == 8 || stride == 16) && op->access.size <= 4 &&
+           stride > op->access.size && op->access.offset % op->access.size == 0 &&
+           !op->access.ordered;
+}
+
+void translate_load(translator *t, const ir_op *op) {
+    if (is_guarded_load(op)) apply_guard(t, input_form(t, op, 2));
+    form *address = address_form(t, op);
+    bool in_records = reads_records(t, op, address);
+    row_memory memory = locate(t, op, address, in_records);
+    form *result = new_form(t, (row_shape){0}, op->access.size == 8);
+    if (in_records) {
+        load_field(t, op, &memory, result);
+    } else if (memory.is_affine && memory.stride == 0) {
+        load_one(t, op, &memory, result);
+    } else if (memory.is_affine && memory.stride == op->access.size &&
+               (memory.covers_row || op->access.size >= 4)) {
+        load_run(t, op, &memory, result);
+    } else {
+        index_lanes(t, &memory);
+        (op->access.size < 4 ? gather_small : gather)(t, op, &memory, result);
+    }
+    t->guard = NULL;
+    give_form(t, op, 0, result);
+}

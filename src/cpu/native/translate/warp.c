@@ -1,0 +1,120 @@
+/* Shuffles and votes, where a row is a warp and all its running lanes name the same members. */
+#include "cpu/native/translate/translate.h"
+
+enum { MEMBERS, VALUE, LANE, BOUNDS }; /* a shuffle's inputs */
+
+/* The interpreter keeps track of a live member that is not running. */
+static void check_members(translator *t, const ir_op *op) {
+    coder *c = t->c;
+    node running = running_bits(t);
+    if (!t->is_partial) return;
+    node idle = scalar(c, OP_XOR, false, from_frame(c, SCALAR, row_bits(t->g, ALIVE)), running);
+    unless(c, OP_AND, false, idle, first_lane_of(t, input_form(t, op, MEMBERS)), 0);
+}
+
+static form *vote(translator *t, const ir_op *op) {
+    coder *c = t->c;
+    node running = running_value(t);
+    node ballot = scalar(c, OP_AND, false, bits_of(t, input_form(t, op, VALUE)), running);
+    node all = scalar(c, OP_EQ, false, ballot, running), any = scalar_k(c, OP_NE, false, ballot, 0);
+    node outcomes[] = {[VOTE_ALL] = all,
+                       [VOTE_ANY] = any,
+                       [VOTE_UNIFORM] = scalar(c, OP_EQ, false, all, any),
+                       [VOTE_BALLOT] = ballot};
+    form *result = uniform_form(t, false, outcomes[op->mode]);
+    result->shape.is_predicate = op->mode != VOTE_BALLOT;
+    return result;
+}
+
+/* One vector of the result, whose lanes come from these lanes of the row. */
+static node pick_known(translator *t, const node *values, const uint32_t *sources) {
+    uint32_t lanes = t->g->vector_lanes;
+    uint32_t within[LARGEST_VECTOR / 4], chosen[LARGEST_VECTOR / 4];
+    node result = 0;
+    for (uint32_t part = 0; part < t->g->parts; part++) {
+        bool is_used = false, moves = false;
+        for (uint32_t i = 0; i < lanes; i++) {
+            within[i] = sources[i] % lanes;
+            chosen[i] = sources[i] / lanes == part ? UINT32_MAX : 0;
+            is_used |= chosen[i] != 0;
+            moves |= chosen[i] && within[i] != i;
+        }
+        if (!is_used) continue;
+        node picked = moves
+                          ? vector(t->c, N_PICK, false, vector_constant(t->c, within), values[part])
+                          : values[part];
+        result =
+            result ? vector3(t->c, OP_SELECT, false, picked, result, vector_constant(t->c, chosen))
+                   : picked;
+    }
+    return result;
+}
+
+/* Shuffling the lanes' own numbers shows where each result comes from. */
+static void shuffle_by_constants(translator *t, const ir_op *op, form *result, form *in_range) {
+    uint32_t inputs[BOUNDS + 1][WARP_SIZE], sources[WARP_SIZE], valid[WARP_SIZE];
+    ir_warp_call call = {.members = UINT32_MAX, .mode = op->mode, .results = {sources, valid}};
+    for (uint32_t i = VALUE; i <= BOUNDS; i++) {
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+            inputs[i][lane] = i == VALUE ? lane : (uint32_t)input_form(t, op, i)->shape.bits;
+        call.inputs[i] = inputs[i];
+    }
+    warp_shuffle(&call);
+    uint32_t bits = 0;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) bits |= valid[lane] << lane;
+    in_range->bits = constant(t->c, bits);
+    const node *values = parts_of(t, input_form(t, op, VALUE));
+    FOR_EACH_PART(t, part, false)
+    result->parts[part] = pick_known(t, values, sources + part * t->g->vector_lanes);
+}
+
+static node pick_any(translator *t, const node *values, node sources) {
+    coder *c = t->c;
+    node result = vector(c, N_PICK, false, sources, values[0]);
+    for (uint32_t part = 1; part < t->g->parts; part++) {
+        node is_earlier = vector_k(c, OP_LT_S, false, sources, (uint64_t)part * t->g->vector_lanes);
+        result = vector3(c, OP_SELECT, false, result,
+                         vector(c, N_PICK, false, sources, values[part]), is_earlier);
+    }
+    return result;
+}
+
+/* As warp_shuffle. */
+static void shuffle_by_lanes(translator *t, const ir_op *op, form *result, form *in_range) {
+    static const ir_code steps[] = {
+        [SHUFFLE_UP] = OP_SUB, [SHUFFLE_DOWN] = OP_ADD, [SHUFFLE_BUTTERFLY] = OP_XOR};
+    coder *c = t->c;
+    const node *values = parts_of(t, input_form(t, op, VALUE));
+    const node *operands = parts_of(t, input_form(t, op, LANE));
+    const node *bounds = parts_of(t, input_form(t, op, BOUNDS));
+    in_range->is_from_vectors = true;
+    FOR_EACH_PART(t, part, false) {
+        node lane = steps_in_part(t, false, part, 0, 1);
+        node by = vector_k(c, OP_AND, false, operands[part], 31);
+        node group = vector_k(c, OP_AND, false, vector_k(c, OP_SHR_U, false, bounds[part], 8), 31);
+        node start = vector(c, OP_AND, false, lane, group);
+        node clamp = vector_k(c, OP_AND, false, bounds[part], 31);
+        node bound = vector(c, OP_OR, false, start, vector(c, N_AND_NOT, false, group, clamp));
+        node source = op->mode == SHUFFLE_INDEX
+                          ? vector(c, OP_OR, false, start, vector(c, N_AND_NOT, false, group, by))
+                          : vector(c, steps[op->mode], false, lane, by);
+        node is_out = op->mode == SHUFFLE_UP ? vector(c, OP_LT_S, false, source, bound)
+                                             : vector(c, OP_LT_S, false, bound, source);
+        in_range->masks[0][part] = invert(c, is_out);
+        result->parts[part] =
+            pick_any(t, values, vector3(c, OP_SELECT, false, lane, source, is_out));
+    }
+}
+
+void translate_collective(translator *t, const ir_op *op) {
+    check_members(t, op);
+    if (op->collective == warp_vote) give_form(t, op, 0, vote(t, op));
+    if (op->collective != warp_shuffle) return;
+    form *result = new_form(t, (row_shape){0}, false);
+    form *in_range = new_form(t, (row_shape){.is_predicate = true}, false);
+    bool is_known_pattern =
+        input_form(t, op, LANE)->shape.is_constant && input_form(t, op, BOUNDS)->shape.is_constant;
+    (is_known_pattern ? shuffle_by_constants : shuffle_by_lanes)(t, op, result, in_range);
+    give_form(t, op, 0, result);
+    give_form(t, op, 1, in_range);
+}

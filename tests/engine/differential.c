@@ -1,0 +1,127 @@
+/* Generated code against the interpreter, on seeded random kernels: the same bytes in memory, or
+ * the same report of a fault. CUDRV_TEST_SEEDS=FIRST:COUNT chooses other kernels. */
+#include "invented.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { DEFAULT_SEEDS = 1500, ASSEMBLED_SEEDS = 60 };
+
+typedef struct {
+    cudrv_status status;
+    char report[sizeof test_error.message];
+    uint8_t counters[COUNTER_BYTES], output[OUTPUT_BYTES];
+} outcome;
+
+static uint8_t table[TABLE_BYTES];
+
+/* Each context has addresses of its own. */
+static void copy_without_addresses(char *to, const char *from) {
+    while (*from) {
+        bool is_address = strncmp(from, "0x", 2) == 0;
+        if (is_address) from += 2 + strspn(from + 2, "0123456789abcdef");
+        if (!is_address) *to++ = *from++;
+    }
+    *to = '\0';
+}
+
+static void run_on(const char *engine, const invented_kernel *kernel, uint32_t seed, outcome *out) {
+    set_variable("CUDRV_CPU_ENGINE", engine);
+    cudrv_context context = open_context();
+    text ptx = {0};
+    append(&ptx, MODULE_HEADER "%s", kernel->ptx.bytes);
+    char name[16];
+    snprintf(name, sizeof name, "k%u", seed);
+    cudrv_kernel entry = find_kernel(load_ptx(context, ptx.bytes), name);
+    free(ptx.bytes);
+
+    cudrv_buffer counters = upload(context, NULL, COUNTER_BYTES);
+    cudrv_buffer output = upload(context, NULL, OUTPUT_BYTES);
+    const uint32_t *block = kernel->block;
+    cudrv_launch_config config = {.grid = {INVENTED_BLOCKS},
+                                  .block = {block[0], block[1], block[2]}};
+    assert_ok(cudrv_launch(entry, &config,
+                           ARGS(cudrv_arg_buffer(upload(context, table, sizeof table)),
+                                cudrv_arg_buffer(counters), cudrv_arg_buffer(output),
+                                cudrv_arg_u32(kernel->number)),
+                           &test_error));
+    out->status = cudrv_context_sync(context, &test_error);
+    copy_without_addresses(out->report, out->status == CUDRV_OK ? "" : test_error.message);
+    if (out->status == CUDRV_OK) {
+        download(counters, out->counters, COUNTER_BYTES);
+        download(output, out->output, OUTPUT_BYTES);
+    }
+    cudrv_context_destroy(context, NULL);
+}
+
+static size_t first_difference(const uint8_t *a, const uint8_t *b, size_t size) {
+    size_t offset = memcmp(a, b, size) == 0 ? size : 0;
+    while (offset < size && a[offset] == b[offset]) offset++;
+    return offset;
+}
+
+/* Returns whether the kernel faults. */
+static bool compare_kernel(const char *engine, uint32_t seed) {
+    static outcome expected, got;
+    invented_kernel kernel = invent_kernel(seed);
+    run_on("interpreter", &kernel, seed, &expected);
+    run_on(engine, &kernel, seed, &got);
+    size_t offset = first_difference(got.output, expected.output, OUTPUT_BYTES);
+    bool same_memory =
+        offset == OUTPUT_BYTES && !memcmp(got.counters, expected.counters, COUNTER_BYTES);
+    if (strcmp(got.report, expected.report) != 0 || (got.status == CUDRV_OK && !same_memory)) {
+        fputs(kernel.ptx.bytes, stderr);
+        fail_msg("seed %u, block (%u, %u, %u): outputs agree up to byte %lu of %d\n%s: "
+                 "%s\ninterpreter: %s",
+                 seed, kernel.block[0], kernel.block[1], kernel.block[2], (unsigned long)offset,
+                 OUTPUT_BYTES, engine, got.report, expected.report);
+    }
+    free(kernel.ptx.bytes);
+    return got.status != CUDRV_OK;
+}
+
+static void compare_engine(const char *engine) {
+    skip_without_engine(engine);
+    const char *seeds = getenv("CUDRV_TEST_SEEDS");
+    char *rest = NULL;
+    uint32_t first = seeds ? (uint32_t)strtoul(seeds, &rest, 10) : 0;
+    uint32_t count = rest && *rest ? (uint32_t)strtoul(rest + 1, NULL, 10) : DEFAULT_SEEDS;
+    /* Atomics give the same results only if blocks run in order. */
+    set_variable("CUDRV_CPU_THREADS", "1");
+    for (uint32_t i = 0; i < TABLE_BYTES; i++)
+        table[i] = i % 4 && i % 29 ? 0 : (uint8_t)(i * 37 / 5);
+    uint32_t faults = 0;
+    for (uint32_t seed = first; seed < first + count; seed++)
+        faults += compare_kernel(engine, seed);
+    print_message("%u kernels, of which %u fault\n", count, faults);
+    if (!seeds) assert_in_range(faults, count / 50, count / 4);
+}
+
+TEST(avx2_agrees_with_the_interpreter) {
+    compare_engine("avx2");
+}
+
+TEST(avx512_agrees_with_the_interpreter) {
+    compare_engine("avx512");
+}
+
+static text some_kernels(void) {
+    text ptx = {0};
+    append(&ptx, MODULE_HEADER);
+    for (uint32_t seed = 0; seed < ASSEMBLED_SEEDS; seed++) {
+        invented_kernel kernel = invent_kernel(seed);
+        append(&ptx, "%s", kernel.ptx.bytes);
+        free(kernel.ptx.bytes);
+    }
+    return ptx;
+}
+
+int main(int argc, char **argv) {
+    if (ptx_folder(argc, argv)) {
+        save_ptx(ptx_folder(argc, argv), "invented", some_kernels());
+        return 0;
+    }
+    const struct CMUnitTest tests[] = {cmocka_unit_test(avx2_agrees_with_the_interpreter),
+                                       cmocka_unit_test(avx512_agrees_with_the_interpreter)};
+    return RUN_TESTS(tests, argc, argv);
+}

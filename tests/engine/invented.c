@@ -1,0 +1,253 @@
+#include "invented.h"
+
+/* A step is PTX in which these letters stand for random choices:
+ *   R D F G P  any u32, u64, f32, f64 or predicate register
+ *   S          the step's own u32 register, the same each time
+ *   U          a register that only ever holds uniform values
+ *   K N        any constant, and a small one
+ *   C          a comparison
+ *   L          a label further on
+ *   B          a label further back, or this step's own
+ * x, y, w and c are scratch registers. `me` is the thread's number in its block, `all` its number
+ * in the grid, and `mine` the address of its record. */
+static const char *const index_steps[] = {
+    "mov.u32 S, %tid.x;",      "mov.u32 S, %tid.y;",     "mov.u32 S, %tid.z;",
+    "mov.u32 S, %laneid;",     "mov.u32 S, all;",        "mov.u32 S, U;",
+    "mov.u32 S, K;",           "mov.u32 S, R;",          "add.u32 S, S, K;",
+    "add.u32 S, R, U;",        "add.u32 S, R, R;",       "sub.u32 S, U, R;",
+    "mul.lo.u32 S, R, N;",     "mad.lo.u32 S, R, U, R;", "shl.b32 S, R, N;",
+    "shr.u32 S, R, N;",        "shr.s32 S, all, 5;",     "and.b32 S, R, K;",
+    "or.b32 S, R, K;",         "xor.b32 S, R, U;",       "add.u32 U, U, K;",
+    "mul.lo.u32 U, U, U;",     "shr.u32 U, U, U;",       "mul.wide.u32 D, R, N;",
+    "mul.wide.s32 D, R, K;",   "cvt.s64.s32 D, R;",      "add.u64 D, D, D;",
+    "add.u64 D, D, K;",        "cvt.u32.u64 S, D;",      "setp.C.s32 P, R, U;",
+    "setp.C.u32 P, R, K;",     "setp.C.u32 P, N, me;",   "setp.C.s32 P, all, U;",
+    "setp.C.s32 P, R, R;",     "setp.C.u32 P, U, K;",    "setp.C.u64 P, D, K;",
+    "setp.C.s64 P, D, D;",     "and.pred P, P, P;",      "or.pred P, P, P;",
+    "xor.pred P, P, P;",       "not.pred P, P;",         "selp.u32 S, R, R, P;",
+    "selp.u64 D, D, K, P;",    "@P add.u32 S, S, R;",    "@!P mov.u64 D, D;",
+    "@P setp.C.u32 P, me, N;",
+};
+
+static const char *const arithmetic_steps[] = {
+    "min.s32 S, R, U; max.u32 R, R, K;",
+    "div.u32 S, R, R; rem.s32 R, R, U;",
+    "div.s32 S, R, K; rem.u64 D, D, D;",
+    "mul.hi.s32 S, R, R; mul.hi.u64 D, D, D;",
+    "mul.lo.u64 D, D, D; mul.wide.u32 D, R, R;",
+    "shr.s64 D, D, R; shl.b64 D, D, R; min.u64 D, D, D;",
+    "shr.s32 S, R, R; shl.b32 R, R, U;",
+    "popc.b32 S, R; clz.b64 R, D; brev.b32 R, R;",
+    "prmt.b32 S, R, R, R; bfe.s32 R, R, N, N;",
+    "cvt.rn.f32.s32 F, R; cvt.rn.f64.u32 G, R;",
+    "cvt.rn.f32.u32 F, R; cvt.rn.f64.s64 G, D;",
+    "cvt.rzi.s32.f32 S, F; cvt.rni.u32.f64 R, G;",
+    "cvt.rmi.u32.f32 S, F; cvt.rzi.s64.f64 D, G;",
+    "cvt.f64.f32 G, F; cvt.rn.f32.f64 F, G;",
+    "fma.rn.f32 F, F, F, F; sub.f64 G, G, G;",
+    "div.rn.f32 F, F, F; fma.rn.f64 G, G, G, G;",
+    "mul.ftz.f32 F, F, F; add.rz.f32 F, F, F;",
+    "min.f32 F, F, F; max.f64 G, G, G; max.f32 F, F, 0f00000000;",
+    "cvt.sat.f32.f32 f, F; fma.rm.f32 F, f, 0f437C0000, 0f4B400001;",
+    "ex2.approx.f32 F, F; lg2.approx.ftz.f32 F, F;",
+    "sin.approx.f32 F, F; tanh.approx.f32 F, F; rsqrt.approx.f32 F, F;",
+    "cvt.rn.f16.f32 h, F; cvt.f32.f16 F, h;",
+    "setp.C.f32 P, F, F; selp.f64 G, G, G, P;",
+    "setp.C.f64 P, G, G; selp.f32 F, F, F, P;",
+};
+
+#define IF_BELOW(limit, size) "setp.lt.u32 c, S, " #limit "; mad.wide.u32 w, S, " #size ", table;"
+
+static const char *const memory_steps[] = {
+    IF_BELOW(4090, 4) "@c ld.global.u32 R, [w]; @c ld.global.u32 R, [w+20];",
+    IF_BELOW(2048, 8) "@c ld.u64 D, [w];",
+    IF_BELOW(16380, 1) "@c ld.global.u8 R, [w+3];",
+    IF_BELOW(8192, 2) "@c ld.global.s16 R, [w];",
+    IF_BELOW(1024, 16) "@c ld.global.v4.u32 {r0, r1, x, r2}, [w];",
+    IF_BELOW(4096, 4) "@c ld.global.v4.u8 {r3, x, r4, r5}, [w];",
+    IF_BELOW(1365, 12) "@c ld.volatile.global.u32 R, [w+8];",
+    "add.s32 x, S, -2; max.s32 x, x, 0; min.s32 x, x, 70; mad.wide.s32 w, x, 4, table;"
+    "ld.global.u32 R, [w];",
+    "and.b32 x, all, 4095; rem.u32 y, x, 77; div.u32 x, x, 77; mad.lo.u32 x, x, 70, y;"
+    "mad.wide.u32 w, x, 2, table; ld.global.u16 R, [w];",
+    "and.b64 w, D, 16376; add.u64 w, w, table; ld.global.u64 D, [w];",
+    "and.b32 x, U, 16380; cvt.u64.u32 w, x; add.u64 w, w, table; ld.u32 U, [w];",
+    "selp.u64 w, table, mine, P; ld.global.u32 R, [w+4];",
+    "st.global.u32 [mine+4], R; st.global.u8 [mine+1], R;",
+    "@P st.global.v2.u32 [mine+8], {R, R};",
+    "mad.wide.u32 w, all, 4, columns; st.global.u32 [w], R;",
+    "mad.wide.u32 w, all, 1, columns; st.global.u8 [w+12288], R;",
+    "mad.wide.u32 w, all, 2, columns; st.global.u16 [w+15360], R;",
+    "mad.wide.u32 w, all, 8, columns; st.global.u64 [w+21504], D;",
+    "mad.wide.u32 w, all, 8, columns; st.global.v2.u32 [w+46080], {R, R};",
+    "mad.wide.u32 w, all, 16, columns; st.global.v4.u32 [w+70656], {R, R, U, R};",
+    "and.b32 x, S, 28; mov.u32 y, own; add.u32 x, x, y; st.local.u32 [x], R; ld.local.u32 R, "
+    "[own+8];",
+    "and.b32 x, S, 24; cvt.u64.u32 w, x; cvta.local.u64 v, own; add.u64 w, w, v; ld.u64 D, [w];",
+    "and.b32 x, S, 63; mad.wide.u32 w, x, 4, counters; atom.global.add.u32 R, [w], R;",
+    "red.global.add.u32 [counters+8], U; atom.global.max.s32 R, [counters], R;",
+    "and.b32 x, S, 60; mov.u32 y, tally; add.u32 x, x, y; red.shared.min.s32 [x], R;",
+    "and.b32 x, S, 56; mov.u32 y, tally; add.u32 x, x, y; atom.shared.exch.b64 D, [x], D;",
+};
+
+static const char *const meeting_steps[] = {
+    "mov.u32 y, box; mad.lo.u32 x, me, 4, y; st.shared.u32 [x], R; barrier.sync 0;"
+    "setp.lt.u32 c, S, threads; mad.lo.u32 x, S, 4, y; @c ld.shared.u32 R, [x]; barrier.sync 0;",
+    "barrier.red.popc.u32 S, 0, P;",
+    "activemask.b32 x; vote.sync.ballot.b32 S, P, x; vote.sync.any.pred P, P, x;",
+    "activemask.b32 x; shfl.sync.down.b32 y|c, R, N, 31, x; setp.eq.and.u32 c, x, -1, c;"
+    "selp.u32 S, y, S, c;",
+    "activemask.b32 x; shfl.sync.idx.b32 y, R, R, 0x181F, x; setp.eq.u32 c, x, -1;"
+    "selp.u32 S, y, S, c;",
+    "activemask.b32 x; redux.sync.add.u32 S, R, x;",
+};
+
+static const char *const jump_steps[] = {
+    "@P bra L;",
+    "setp.C.u32 c, me, K; @c bra L;",
+    "setp.C.s32 c, U, K; @c bra L;",
+    "setp.eq.u32 c, R, K; @c exit;",
+    "add.u32 fuel, fuel, 1; setp.lt.and.u32 c, fuel, 9, P; @c bra B;",
+    "add.u32 rounds, rounds, 1; setp.lt.u32 c, rounds, 4; @c bra B;",
+    "and.b32 x, R, 3; min.u32 x, x, 2; ways: .branchtargets L, L, L; brx.idx x, ways;",
+};
+
+/* Many threads may fault at each, so the engines must agree on which comes first. */
+static const char *const faulty_steps[] = {
+    "and.b32 x, S, 4351; mad.wide.u32 w, x, 4, table; ld.global.u32 R, [w]; ld.global.u32 R, "
+    "[w+64];",
+    "mad.wide.u32 w, all, 8, table; ld.global.u32 R, [w+15000]; ld.global.u32 R, [w+16000];",
+    "and.b32 x, S, 1026; cvt.u64.u32 w, x; add.u64 w, w, table; ld.global.u32 R, [w];",
+    "mov.u32 y, tally; mad.lo.u32 x, me, 4, y; ld.shared.u32 R, [x];",
+    "and.b32 x, S, 60; mov.u32 y, own; add.u32 x, x, y; st.local.u32 [x], R;",
+    "setp.gt.u32 c, R, K; @c trap;",
+};
+
+typedef struct {
+    const char *const *steps;
+    uint32_t count;
+} step_family;
+
+#define FAMILY(steps) {steps, LENGTH_OF(steps)}
+
+typedef struct {
+    uint64_t random;
+    text ptx;
+    uint32_t step, step_count;
+} inventor;
+
+static uint32_t below(inventor *self, uint32_t limit) {
+    self->random = self->random * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(self->random >> 33) % limit;
+}
+
+static void write_choice(inventor *self, char letter, uint32_t own) {
+    static const int32_t constants[] = {0,  1,  2,  3,  7,   16,  31,  32,         40,        64,
+                                        96, -1, -3, -8, -20, -32, 255, 0x7FFFFFF0, 0x40000000};
+    static const char *const comparisons[] = {"eq", "ne", "lt", "le", "gt", "ge"};
+    text *out = &self->ptx;
+    switch (letter) {
+    case 'R': append(out, "r%u", below(self, 6)); break;
+    case 'S': append(out, "r%u", own); break;
+    case 'U': append(out, "u%u", below(self, 2)); break;
+    case 'D':
+    case 'F':
+    case 'G':
+    case 'P': append(out, "%c%u", letter - 'A' + 'a', below(self, 3)); break;
+    case 'K': append(out, "%d", constants[below(self, LENGTH_OF(constants))]); break;
+    case 'N': append(out, "%u", below(self, 9)); break;
+    case 'C': append(out, "%s", comparisons[below(self, LENGTH_OF(comparisons))]); break;
+    case 'L':
+        append(out, "s%u", self->step + 1 + below(self, self->step_count - self->step) / 2);
+        break;
+    default: append(out, "s%u", self->step - below(self, self->step + 1) / 2);
+    }
+}
+
+static bool is_in_word(char c) {
+    return (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
+}
+
+static void write_step(inventor *self, step_family family) {
+    const char *step = family.steps[below(self, family.count)];
+    uint32_t own = below(self, 6);
+    append(&self->ptx,
+           "s%u: { .reg .u32 x, y; .reg .u64 v, w; .reg .pred c; .reg .f32 f; .reg .b16 h;\n  ",
+           self->step);
+    for (const char *at = step; *at; at++) {
+        bool is_choice = *at >= 'A' && *at <= 'Z' && !is_in_word(at[-1]) && !is_in_word(at[1]);
+        if (is_choice) write_choice(self, *at, own);
+        if (!is_choice) append(&self->ptx, "%c", *at);
+    }
+    append(&self->ptx, " }\n");
+}
+
+static void write_opening(text *out, uint32_t seed, const uint32_t *block) {
+    append(
+        out,
+        ".entry k%u(.param .u64 a, .param .u64 b, .param .u64 o, .param .u32 number) {\n"
+        ".reg .u32 r<6>, u<2>, me, all, threads, fuel, rounds, n; .reg .f32 f<3>; .reg .f64 g<3>;\n"
+        ".reg .u64 d<3>, table, counters, columns, mine; .reg .pred p<3>;\n"
+        ".shared .align 8 .b8 box[4096], tally[64]; .local .align 8 .b8 own[32];\n"
+        "ld.param.u64 table, [a]; ld.param.u64 counters, [b]; ld.param.u64 columns, [o];\n"
+        "ld.param.u32 u0, [number]; mov.u32 u1, %%ctaid.x; mov.u32 fuel, 0; mov.u32 rounds, 0;\n"
+        "mov.u32 r0, %%tid.x; mov.u32 r1, %%tid.y; mov.u32 r2, %%tid.z;\n"
+        "mad.lo.u32 me, r2, %u, r1; mad.lo.u32 me, me, %u, r0; mov.u32 threads, %u;\n"
+        "mad.lo.u32 all, u1, threads, me; mov.u32 n, box; mad.lo.u32 n, me, 4, n; st.shared.u32 "
+        "[n], me;\n"
+        "mad.wide.u32 mine, all, %d, columns; add.u64 mine, mine, %d;\n"
+        "mov.u32 r2, all; mov.u32 r3, me; mov.u32 r4, u0; mul.lo.u32 r5, all, all;\n",
+        seed, block[1], block[0], block[0] * block[1] * block[2], 4 * RECORD_WORDS, COLUMN_BYTES);
+    for (int i = 0; i < 3; i++)
+        append(out,
+               "cvt.u64.u32 d%d, r%d; cvt.rn.f32.u32 f%d, r%d; cvt.rn.f64.u32 g%d, r%d;"
+               "setp.lt.u32 p%d, r%d, 20;\n",
+               i, i + 2, i, i + 3, i, i, i, 2 * i);
+    for (int offset = 0; offset < 32; offset += 8)
+        append(out, "st.local.u64 [own+%d], d0;\n", offset);
+    for (int offset = 0; offset < 64; offset += 8)
+        append(out, "st.shared.u64 [tally+%d], 0;\n", offset);
+    append(out, "barrier.sync 0;\n");
+}
+
+static void write_ending(text *out) {
+    for (int i = 0; i < 6; i++) append(out, "st.global.u32 [mine+%d], r%d;\n", 16 + 4 * i, i);
+    for (int i = 0; i < 3; i++) {
+        append(out, "st.global.u64 [mine+%d], d%d;\n", 40 + 8 * i, i);
+        append(out, "selp.u32 n, 1, 0, p%d; st.global.u8 [mine+%d], n;\n", i, 100 + i);
+        append(out, "testp.number.f64 p%d, g%d; @p%d st.global.f64 [mine+%d], g%d;\n", i, i, i,
+               64 + 8 * i, i);
+        append(out, "testp.number.f32 p%d, f%d; @p%d st.global.f32 [mine+%d], f%d;\n", i, i, i,
+               88 + 4 * i, i);
+    }
+    append(out, "ret;\n}\n");
+}
+
+/* Each kernel leans its own way, so that some stay regular and some diverge everywhere. */
+static step_family choose_family(inventor *self, uint32_t seed) {
+    uint32_t roll = below(self, 100);
+    if (roll < 3 && seed % 5 == 0) return (step_family)FAMILY(faulty_steps);
+    if (roll < 10 && seed % 3 == 0) return (step_family)FAMILY(meeting_steps);
+    if (roll < 10 + 5 * (seed % 4)) return (step_family)FAMILY(jump_steps);
+    if (roll < 45) return (step_family)FAMILY(memory_steps);
+    if (roll < 65 && seed % 7 < 3) return (step_family)FAMILY(arithmetic_steps);
+    return (step_family)FAMILY(index_steps);
+}
+
+invented_kernel invent_kernel(uint32_t seed) {
+    static const uint32_t blocks[][3] = {{1, 1, 1},    {32, 1, 1}, {77, 1, 1}, {256, 1, 1},
+                                         {1024, 1, 1}, {16, 5, 1}, {8, 8, 3},  {32, 3, 2},
+                                         {64, 2, 1},   {5, 7, 1},  {3, 4, 5},  {1, 40, 1},
+                                         {16, 16, 4},  {96, 1, 1}, {600, 1, 1}};
+    static const uint32_t numbers[] = {0, 5, 32, 100, 1000, 0x7FFFFFF0, -40U};
+    inventor self = {.random = seed * 0x9E3779B97F4A7C15U};
+    invented_kernel made = {.number = numbers[below(&self, LENGTH_OF(numbers))]};
+    memcpy(made.block, blocks[below(&self, LENGTH_OF(blocks))], sizeof made.block);
+    self.step_count = 4 + below(&self, 50);
+    write_opening(&self.ptx, seed, made.block);
+    for (; self.step < self.step_count; self.step++) write_step(&self, choose_family(&self, seed));
+    append(&self.ptx, "s%u:\n", self.step_count);
+    write_ending(&self.ptx);
+    made.ptx = self.ptx;
+    return made;
+}
