@@ -10,7 +10,8 @@ ctest = cd $(BUILD) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS)
 parallel_ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
 
 .PHONY: all run tests test test-gpu test-packaging test-windows test-arm64 test-musl
-.PHONY: dist test-dist soak coverage bench bench-wrapper bench-load kernels lint format clean
+.PHONY: dist test-dist soak coverage kernels lint format clean
+.PHONY: bench bench-speed bench-engine bench-wrapper bench-load
 .PHONY: test-go bench-go-launch bench-go-search test-rust
 .NOTPARALLEL:
 
@@ -69,11 +70,19 @@ dist:
 test-dist: dist
 	tests/platforms/check_archives.sh $(BUILD)/dist
 
-bench: bench-wrapper
+bench: bench-speed bench-engine bench-wrapper
+
+bench-speed:
 	$(configure)
 	$(build) --target cudrv
 	tools=$$(tests/nvidia/get_tools.sh pocl) && \
 	tests/bench/run_speed.py --library $(BUILD)/libcudrv.so --pocl "$$tools/pocl" $(BENCH_FLAGS)
+
+bench-engine:
+	$(configure)
+	$(build) --target cudrv
+	tools=$$(tests/nvidia/get_tools.sh pocl) && \
+	tests/bench/run_engine.py --library $(BUILD)/libcudrv.so --pocl "$$tools/pocl"
 
 bench-wrapper:
 	$(configure) -DBUILD_TESTING=ON -DCUDRV_GET_CMOCKA=ON

@@ -83,3 +83,17 @@ JOBS = [
     linear("histogram", 256 * 256, [Input("B", 16 * M)], Output("I", 256), 16 * M),
     linear("nbody", 8192, [Input("f", 8192)] * 3, Output("f", 8192), 8192),
 ]
+
+# The same kernels with next to nothing to do, so that starting them is what takes the time.
+SMALL_JOBS = [
+    linear("vecadd", 256, [Input("f", 256)] * 2, Output("f", 256), 256),
+    linear("similarity", 256, [Input("f", 8 * 64), Input("f", 64)], Output("f", 8), 8, 64),
+    Job("matmul", (1, 1), (16, 16), [Input("f", 256)] * 2, Output("f", 256), [16]),
+    linear("reduce", 256, [Input("I", 512)], Output("I", 1), 512),
+    linear("score", 256, [Input("f", 256)] * 2, Output("f", 256), 256),
+    Job("mandelbrot", (1, 1), (32, 8), [], Output("i", 256), [32, 8, 128]),
+    linear("hash", 256, [Input("Q", 256)], Output("Q", 256), 256, 32),
+    Job("blur", (1, 1), (32, 8), [Input("B", 256)], Output("B", 256), [32, 8]),
+    linear("histogram", 256, [Input("B", 1024)], Output("I", 256), 1024),
+    linear("nbody", 256, [Input("f", 256)] * 3, Output("f", 256), 256),
+]

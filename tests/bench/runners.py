@@ -25,13 +25,16 @@ class Prepared:
 
 
 class Runner(Protocol):
+    def load(self) -> None:
+        """Builds the kernels from their text."""
+
     def prepare(self, job: Job, buffers: list[bytes]) -> Prepared: ...
 
 
 class Native:
     FLAGS = "-O3 -march=native -mprefer-vector-width=512 -ffast-math -fopenmp -fPIC"
 
-    def __init__(self) -> None:
+    def load(self) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             # Linked apart: linking with -ffast-math would flush subnormals in the whole process.
             compile_it = ["gcc", *self.FLAGS.split(), "-c", str(KERNELS / "native.c")]
@@ -67,6 +70,8 @@ class Pocl:
         self.call("clGetDeviceIDs", platform, self.DEVICE_TYPE_CPU, 1, C.byref(device), None)
         self.context = self.make("clCreateContext", None, 1, C.byref(device), None, None)
         self.queue = self.make("clCreateCommandQueue", self.context, device, C.c_uint64(0))
+
+    def load(self) -> None:
         header = (KERNELS / "portable.h").read_bytes()
         source = (KERNELS / "kernels.cu").read_bytes().replace(b'#include "portable.h"', header)
         sources = C.byref(C.c_char_p(source))
@@ -135,6 +140,8 @@ class Cudrv:
     def __init__(self, library: Path, device: int) -> None:
         self.library = C.CDLL(str(library.resolve()))
         self.context = self.make("cudrv_context_create", device, 0)
+
+    def load(self) -> None:
         ptx = (KERNELS / "kernels.ptx").read_bytes()
         self.module = self.make("cudrv_module_load", self.context, ptx, C.c_uint64(len(ptx)))
 
