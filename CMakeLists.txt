@@ -32,6 +32,8 @@ include(cmake/EmbedPtx.cmake)
 
 if(top_level)
     add_subdirectory(src/cli)
+    # To Ninja, the name cudrv is the command's file, not the library's target.
+    add_custom_target(cudrv_shared DEPENDS cudrv)
     add_subdirectory(examples/vecadd)
     add_subdirectory(examples/pipeline)
     add_subdirectory(examples/crossover)

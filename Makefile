@@ -74,13 +74,13 @@ bench: bench-speed bench-engine bench-wrapper
 
 bench-speed:
 	$(configure)
-	$(build) --target cudrv
+	$(build) --target cudrv_shared
 	tools=$$(tests/nvidia/get_tools.sh pocl) && \
 	tests/bench/run_speed.py --library $(BUILD)/libcudrv.so --pocl "$$tools/pocl" $(BENCH_FLAGS)
 
 bench-engine:
 	$(configure)
-	$(build) --target cudrv
+	$(build) --target cudrv_shared
 	tools=$$(tests/nvidia/get_tools.sh pocl) && \
 	tests/bench/run_engine.py --library $(BUILD)/libcudrv.so --pocl "$$tools/pocl"
 
@@ -91,7 +91,7 @@ bench-wrapper:
 
 bench-load:
 	$(configure)
-	$(build) --target cudrv
+	$(build) --target cudrv_shared
 	tests/bench/run_load.py --library $(BUILD)/libcudrv.so
 
 # Go's test cache does not see the C library change. Vetting is left to lint.
@@ -99,7 +99,7 @@ go_test = CUDRV_TEST_BUILD="$(abspath $(BUILD))" go -C bindings/go test -count=1
 
 test-go:
 	$(configure)
-	$(build) --target cudrv cudrv_stand_in
+	$(build) --target cudrv_shared cudrv_stand_in
 	CGO_ENABLED=0 $(go_test) ./...
 	CGO_ENABLED=1 $(go_test) -race . ./batch ./examples/search
 
@@ -110,7 +110,7 @@ bench-go-launch:
 
 bench-go-search:
 	$(configure)
-	$(build) --target cudrv
+	$(build) --target cudrv_shared
 	CGO_ENABLED=0 $(go_test) -run '^$$' -bench . -benchtime 5s ./examples/search
 
 built = $(abspath $(BUILD))
@@ -120,7 +120,7 @@ cargo_test = CUDRV_LIBRARY="$(built)/libcudrv.so" cargo test --locked \
 
 test-rust:
 	$(configure)
-	$(build) --target cudrv cudrv_stand_in
+	$(build) --target cudrv_shared cudrv_stand_in
 	$(cargo_test)
 	CUDRV_TEST_DEVICE=0 CUDRV_DRIVER_PATH="$(stand_in)" $(cargo_test) --test api -- \
 	    --include-ignored $(if $(CUDRV_NVRTC_PATH),,--skip nvrtc)
