@@ -35,7 +35,7 @@ for platform in $platforms; do
     esac
     build=$out/build/$platform
     name=cudrv-$version-$platform
-    cmake -S "$source" -B "$build" "${options[@]}" "$@"
+    cmake -S "$source" -B "$build" --no-warn-unused-cli "${options[@]}" "$@"
     cmake --build "$build" --parallel "${JOBS:-1}"
     rm -rf "${build:?}/$name"
     cmake --install "$build" --strip --prefix "$build/$name"
