@@ -123,6 +123,22 @@ static void add_in_place(const interpreter *self, const ir_op *op, uint32_t numb
             addends[lowest_bit(rest)];
 }
 
+/* A total that every thread adds to needs only one locked update for the warp. */
+static bool update_total(const interpreter *self, const ir_op *op, uint32_t number,
+                         const warp_access *warp) {
+    const warp_offsets *checked = &warp->checked;
+    if (op->result_count > 0 || op->access.size < 4 || op->mode == ATOMIC_COMPARE_EXCHANGE)
+        return false;
+    uint64_t offset = checked->offsets[lowest_bit(checked->lanes)];
+    for (uint32_t rest = checked->lanes; rest; rest &= rest - 1) {
+        if (checked->offsets[lowest_bit(rest)] != offset) return false;
+    }
+    atomic_request request = {(atomic_operation)op->mode, op->access.size, .in_global = true};
+    perform_atomics(warp->host + offset, &request,
+                    lane_at(self, op_input(op, 2), number * WARP_SIZE), checked->lanes);
+    return true;
+}
+
 /* False where the lanes must still be served one by one. */
 static bool access_at_once(interpreter *self, const ir_op *op, uint32_t number,
                            const warp_access *warp, uint8_t *results) {
@@ -133,7 +149,8 @@ static bool access_at_once(interpreter *self, const ir_op *op, uint32_t number,
         self->loops->gather(results + number * WARP_SIZE * data_bytes(op), warp->host,
                             &warp->checked);
     if (counts) add_in_place(self, op, number, warp);
-    return gathers || counts;
+    return gathers || counts ||
+           (op->code == OP_ATOMIC && warp->is_global && update_total(self, op, number, warp));
 }
 
 static void access_warp(interpreter *self, const ir_op *op, uint32_t number, uint8_t *results) {

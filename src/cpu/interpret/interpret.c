@@ -33,14 +33,15 @@ static void reserve(interpreter *self, storage *room, size_t size) {
     if (room->start && size <= room->size && (room->size <= ALWAYS_KEPT || size > room->size / 4))
         return;
     free(room->allocation);
-    *room = (storage){.allocation = calloc(1, size + CACHE_LINE), .size = size};
+    *room = (storage){.allocation = calloc(1, size + CACHE_LINE + 2 * (size_t)STORAGE_MARGIN),
+                      .size = size};
     if (!room->allocation) {
         text_add(self->report, "out of host memory: a block of kernel \"%s\" needs %llu bytes",
                  self->program->kernel_name, (unsigned long long)size);
         end_launch(self, OUTCOME_OUT_OF_MEMORY);
     }
-    room->start =
-        (uint8_t *)room->allocation + CACHE_LINE - (uintptr_t)room->allocation % CACHE_LINE;
+    room->start = (uint8_t *)room->allocation + STORAGE_MARGIN + CACHE_LINE -
+                  (uintptr_t)room->allocation % CACHE_LINE;
 }
 
 static void number_threads(interpreter *self) {

@@ -52,7 +52,7 @@ enum { KNOWN_REACHES = 24 };
 
 typedef struct {
     void *allocation;
-    uint8_t *start; /* aligned to a cache line */
+    uint8_t *start; /* aligned to a cache line, with a margin on each side */
     size_t size;
 } storage;
 

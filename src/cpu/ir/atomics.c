@@ -62,6 +62,29 @@ DEFINE_UPDATE(16)
 DEFINE_UPDATE(32)
 DEFINE_UPDATE(64)
 
+#define DEFINE_SERIES(W)                                                                           \
+    static void update_often##W(uint8_t *host, atomic_request request,                             \
+                                const uint##W##_t *operands, uint32_t lanes) {                     \
+        _Atomic uint##W##_t *place = (void *)host;                                                 \
+        uint##W##_t old = atomic_load(place), sum;                                                 \
+        do {                                                                                       \
+            sum = old;                                                                             \
+            for (uint32_t rest = lanes; rest; rest &= rest - 1) {                                  \
+                request.operand = operands[lowest_bit(rest)];                                      \
+                sum = (uint##W##_t)combine(&request, sum);                                         \
+            }                                                                                      \
+        } while (!atomic_compare_exchange_weak(place, &old, sum));                                 \
+    }
+
+DEFINE_SERIES(32)
+DEFINE_SERIES(64)
+
+void perform_atomics(uint8_t *host, const atomic_request *request, const void *operands,
+                     uint32_t lanes) {
+    if (request->size == 4) update_often32(host, *request, operands, lanes);
+    if (request->size == 8) update_often64(host, *request, operands, lanes);
+}
+
 uint64_t perform_atomic(uint8_t *host, const atomic_request *request) {
     if (request->size == 4) return update32(host, request);
     return request->size == 8 ? update64(host, request) : update16(host, request);

@@ -65,6 +65,9 @@ typedef struct {
 
 /* Updates the aligned memory at `host`, and returns what it held. */
 uint64_t perform_atomic(uint8_t *host, const atomic_request *request);
+/* The same for a warp's lanes in turn, as one update. Their operands have 4 or 8 bytes. */
+void perform_atomics(uint8_t *host, const atomic_request *request, const void *operands,
+                     uint32_t lanes);
 
 /* ---- Across a warp (collectives.c); inputs are listed after the member mask ---- */
 

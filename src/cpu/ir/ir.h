@@ -185,6 +185,8 @@ typedef struct {
 typedef LIST(ir_variable) ir_variables; /* by address */
 
 enum { VARIABLE_GAP = 1024, CACHE_LINE = 64 };
+/* So much around a block's shared memory may be read, and written back, for a warp's idle lanes. */
+enum { STORAGE_MARGIN = 8 * WARP_SIZE };
 
 typedef struct native_code native_code;
 

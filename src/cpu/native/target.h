@@ -89,7 +89,9 @@ typedef struct {
     uint8_t size, scale;
     uint8_t condition; /* a comparison of integers, or OP_AND for "no bit in common" */
     bool wide;         /* of the first input; for a load or a broadcast, of the result */
-    bool is_locked;    /* other workers may race with N_EACH_LANE */
+    /* No other worker sees the memory: an atomic needs no lock, and a masked store may write back.
+     */
+    bool is_private;
 } instruction;
 
 typedef enum { ABSENT, IN_REGISTER, IN_FRAME, IMMEDIATE } operand_kind;

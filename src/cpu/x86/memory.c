@@ -71,6 +71,13 @@ static void store_masked(const emission *e, uint32_t data, uint32_t mask) {
         encode_vector(e, MOVUPS_TO | MASKED, data, 0, address_of(e));
         return;
     }
+    if (e->what->is_private) {
+        encode_vector(e, MOVUPS_FROM, SPARE_VECTOR, 0, address_of(e));
+        encode_vector(e, VBLENDVPS, SPARE_VECTOR, SPARE_VECTOR, in_register(data));
+        add_byte(e->out, mask << 4);
+        encode_vector(e, MOVUPS_TO, SPARE_VECTOR, 0, address_of(e));
+        return;
+    }
     code_label mixed = new_label(e->out), done = new_label(e->out);
     encode_vector(e, MAP_0F | 0x50, RAX, 0, in_register(mask));
     alu_immediate(e->out, ALU_CMP, in_register(RAX), 0xFF, false);
@@ -126,7 +133,7 @@ static void update_element(const emission *e, x86_operand place, uint32_t data) 
         encode_legacy(e->out, CMOV | keeps[operation - ATOMIC_MIN_U] | width, data, place);
         store_element(e->out, place, data, e->what->size);
     } else {
-        if (e->what->is_locked) add_byte(e->out, LOCK);
+        if (!e->what->is_private) add_byte(e->out, LOCK);
         encode_legacy(e->out, (returns ? XADD : plain[operation] << 3 | 1) | width, data, place);
     }
 }

@@ -157,7 +157,7 @@ static void emit_blend(const emission *e) {
         mask_from_vector(e, e->in[2].reg, false);
         encode_vector(e, PREFIX_66 | MAP_0F38 | 0x64 | MASKED, e->to, e->in[1].reg, chosen);
     } else {
-        encode_vector(e, PREFIX_66 | MAP_0F3A | 0x4A, e->to, e->in[1].reg, chosen);
+        encode_vector(e, VBLENDVPS, e->to, e->in[1].reg, chosen);
         add_byte(e->out, e->in[2].reg << 4);
     }
 }

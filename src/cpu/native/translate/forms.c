@@ -30,6 +30,29 @@ node steps_in_part(translator *t, bool wide, uint32_t part, uint64_t start, uint
     return vector_constant(t->c, lanes);
 }
 
+node pick_known(translator *t, const node *values, uint32_t count, const uint32_t *sources) {
+    uint32_t lanes = t->g->vector_lanes;
+    uint32_t within[LARGEST_VECTOR / 4], chosen[LARGEST_VECTOR / 4];
+    node result = 0;
+    for (uint32_t part = 0; part < count; part++) {
+        bool is_used = false, moves = false;
+        for (uint32_t i = 0; i < lanes; i++) {
+            within[i] = sources[i] % lanes;
+            chosen[i] = sources[i] / lanes == part ? UINT32_MAX : 0;
+            is_used |= chosen[i] != 0;
+            moves |= chosen[i] && within[i] != i;
+        }
+        if (!is_used) continue;
+        node picked = moves
+                          ? vector(t->c, N_PICK, false, vector_constant(t->c, within), values[part])
+                          : values[part];
+        result =
+            result ? vector3(t->c, OP_SELECT, false, picked, result, vector_constant(t->c, chosen))
+                   : picked;
+    }
+    return result;
+}
+
 node first_lane_of(translator *t, form *value) {
     if (value->first) return value->first;
     return value->first = add_node(t->c, (instruction){.code = N_FIRST_LANE,

@@ -1,6 +1,8 @@
 /* Loads: of one element, of a run, of records that are then taken apart, or by a gather. */
 #include "cpu/native/translate/translate.h"
 
+enum { LONGEST_STRETCH = 3 }; /* vectors to pick one vector of lanes from */
+
 static instruction load_at(const ir_op *op, native_opcode code, node pointer, int64_t offset) {
     return (instruction){.code = (uint8_t)code,
                          .result = VECTOR,
@@ -92,23 +94,61 @@ static void gather(translator *t, const ir_op *op, const row_memory *memory, for
     }
 }
 
-/* Whether each lane reads a field of its own record of one, two or four words. */
-static bool reads_records(const translator *t, const ir_op *op, const form *address) {
-    int64_t stride = address->shape.stride;
-    return !t->is_partial && has_affine_place(t, op, address) && op->access.space != SPACE_LOCAL &&
-           (stride == 4 || stride == 8 || stride == 16) && op->access.size <= 4 &&
-           stride > op->access.size && op->access.offset % op->access.size == 0 &&
-           !op->access.ordered;
+/* Loads the stretch that a vector's lanes lie in, and picks their words from it. */
+static void load_stretch(translator *t, const ir_op *op, const row_memory *memory, form *result) {
+    bool wide = result->wide;
+    uint32_t lanes = t->g->vector_lanes >> wide, bytes = t->c->target->vector_bytes;
+    int64_t lowest = MIN(memory->stride * (lanes - 1), 0);
+    uint32_t words[LARGEST_VECTOR / 4], shifts[LARGEST_VECTOR / 4];
+    for (uint32_t i = 0; i < t->g->vector_lanes; i++) {
+        uint32_t at = (uint32_t)(memory->stride * (i >> wide) - lowest);
+        words[i] = at / 4 + (wide ? i % 2 : 0);
+        shifts[i] = at % 4 * 8;
+    }
+    FOR_EACH_PART(t, part, wide) {
+        int64_t start = op->access.offset + memory->stride * part * lanes + lowest;
+        node stretch[LONGEST_STRETCH];
+        for (uint32_t i = 0; i < LONGEST_STRETCH; i++)
+            stretch[i] = words_of_records(t, memory->pointer, start + i * bytes, 1, 0);
+        node picked = pick_known(t, stretch, LONGEST_STRETCH, words);
+        if (op->access.size < 4)
+            picked = vector_k(t->c, OP_AND, false,
+                              vector(t->c, OP_SHR_U, false, picked, vector_constant(t->c, shifts)),
+                              low_bits(8U * op->access.size));
+        result->parts[part] = picked;
+    }
+}
+
+typedef enum { BY_ELEMENTS, BY_RECORDS, BY_STRETCHES } load_method;
+
+/* Where lanes lie close together, it is quicker to read what is between them too. */
+static load_method method_for(const translator *t, const ir_op *op, const form *address) {
+    int64_t stride = address->shape.stride, size = op->access.size;
+    if (t->is_partial || !has_affine_place(t, op, address) || op->access.space == SPACE_LOCAL ||
+        op->access.ordered || stride == 0 || stride == size)
+        return BY_ELEMENTS;
+    if ((stride == 4 || stride == 8 || stride == 16) && size <= 4 && op->access.offset % size == 0)
+        return BY_RECORDS;
+    int64_t longest = LONGEST_STRETCH * MAX(size, 4);
+    return stride >= -longest && stride <= longest ? BY_STRETCHES : BY_ELEMENTS;
+}
+
+static overreach overreach_of(const translator *t, const ir_op *op, load_method method,
+                              int64_t stride) {
+    if (method != BY_RECORDS)
+        return (overreach){0, method == BY_STRETCHES ? t->c->target->vector_bytes : 0};
+    int64_t before = op->access.offset & (stride - 1);
+    return (overreach){before, stride - before - op->access.size};
 }
 
 void translate_load(translator *t, const ir_op *op) {
     if (is_guarded_load(op)) apply_guard(t, input_form(t, op, 2));
     form *address = address_form(t, op);
-    bool in_records = reads_records(t, op, address);
-    row_memory memory = locate(t, op, address, in_records);
+    load_method method = method_for(t, op, address);
+    row_memory memory = locate(t, op, address, overreach_of(t, op, method, address->shape.stride));
     form *result = new_form(t, (row_shape){0}, op->access.size == 8);
-    if (in_records) {
-        load_field(t, op, &memory, result);
+    if (method != BY_ELEMENTS) {
+        (method == BY_RECORDS ? load_field : load_stretch)(t, op, &memory, result);
     } else if (memory.is_affine && memory.stride == 0) {
         load_one(t, op, &memory, result);
     } else if (memory.is_affine && memory.stride == op->access.size &&

@@ -134,18 +134,18 @@ static node unless_turned_away(translator *t, const ir_op *op, node pointer) {
     return scalar3(t->c, OP_SELECT, true, pointer, harmless, running_bits(t));
 }
 
-static row_memory locate_affine(translator *t, const ir_op *op, form *address, bool whole_records) {
+static row_memory locate_affine(translator *t, const ir_op *op, form *address, overreach extra) {
     int64_t stride = address->shape.stride, size = op->access.size;
-    int64_t low = op->access.offset, high = low + size;
+    bool is_shared = op->access.space == SPACE_SHARED;
+    if (is_shared) extra = (overreach){0}; /* see STORAGE_MARGIN */
+    int64_t low = op->access.offset - extra.before, high = op->access.offset + size + extra.after;
     /* Small elements have no masked load, so their idle lanes are read too. */
-    bool is_small_run = op->code == OP_LOAD && size < 4 && stride == size;
+
+    bool is_small_run = op->code == OP_LOAD && size < 4 && stride == size && !is_shared;
     row_memory memory = {.is_affine = true,
                          .covers_row = !t->is_partial || stride == 0 || is_small_run,
                          .stride = stride};
-    if (whole_records) {
-        low &= -stride;
-        high = low + stride;
-    }
+
     int64_t span = memory.covers_row ? stride * (t->g->row_lanes - 1) : 0;
     known_site wanted = {first_lane_of(t, address), .stride = span};
     uint32_t known_sites = t->sites.count;
@@ -154,6 +154,7 @@ static row_memory locate_affine(translator *t, const ir_op *op, form *address, b
     memory.pointer = memory.covers_row ? check_address(t, &known, address->first,
                                                        stride != 0 || is_guarded_load(op))
                                        : check_running_lanes(t, &known, address);
+    memory.covers_row |= is_shared && stride == size;
     if (t->guard) memory.pointer = unless_turned_away(t, op, memory.pointer);
     t->depends_on_mask |= stride != 0;
     if (op->wide && !t->is_partial && stride > 0 && stride <= 16 && t->sites.count > known_sites)
@@ -294,9 +295,9 @@ bool has_affine_place(const translator *t, const ir_op *op, const form *address)
            (op->access.space == SPACE_LOCAL || !may_reach_local_memory(t->g->program, op));
 }
 
-row_memory locate(translator *t, const ir_op *op, form *address, bool whole_records) {
+row_memory locate(translator *t, const ir_op *op, form *address, overreach extra) {
     enum { LARGEST_SCALE = 1 << 12 };
-    if (has_affine_place(t, op, address)) return locate_affine(t, op, address, whole_records);
+    if (has_affine_place(t, op, address)) return locate_affine(t, op, address, extra);
     bool is_indexed = address->index && count_bits(address->scale) == 1 &&
                       address->scale <= LARGEST_SCALE && !may_reach_local_memory(t->g->program, op);
     return is_indexed ? locate_indexed(t, op, address) : locate_lanes(t, op, address);

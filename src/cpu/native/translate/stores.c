@@ -2,7 +2,7 @@
 #include "cpu/native/translate/translate.h"
 
 void translate_store(translator *t, const ir_op *op) {
-    pending_store store = {op, .memory = locate(t, op, address_form(t, op), false)};
+    pending_store store = {op, .memory = locate(t, op, address_form(t, op), (overreach){0})};
     form *data = input_form(t, op, 2);
     if (is_row_uniform(&data->shape)) store.scalar = first_lane_of(t, data);
     if (op->access.size < 4 && store.memory.stride == op->access.size)
@@ -17,6 +17,7 @@ static void store_at(translator *t, const pending_store *store, int64_t offset, 
                      node mask) {
     add_node(t->c, (instruction){.code = N_STORE,
                                  .size = store->op->access.size,
+                                 .is_private = store->op->access.space == SPACE_SHARED,
                                  .in = {store->memory.pointer, data, mask},
                                  .number = store->op->access.offset + offset});
 }
@@ -82,7 +83,7 @@ static void serve_each_lane(translator *t, const pending_store *store) {
                         .size = op->access.size,
                         .scale = (uint8_t)store->memory.scale,
                         .condition = (uint8_t)(is_atomic ? op->mode : ATOMIC_EXCHANGE),
-                        .is_locked = is_atomic && op->access.space <= SPACE_GLOBAL,
+                        .is_private = op->access.space > SPACE_GLOBAL,
                         .in = {store->memory.pointer, running_bits(t), store->scalar},
                         .number = op->access.offset};
     if (op->result_count > 0)

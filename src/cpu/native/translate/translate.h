@@ -38,7 +38,7 @@ struct form {
 typedef struct {
     node pointer;
     bool is_affine;
-    bool covers_row; /* idle lanes' elements are in bounds too */
+    bool covers_row; /* idle lanes' elements may be read too */
     int64_t stride;  /* in bytes, if affine */
     node indices[MOST_PARTS];
     uint32_t scale;
@@ -98,6 +98,8 @@ node first_lane_of(translator *t, form *value);
 const node *parts_of(translator *t, form *value);
 /* Lane i of the row holds start + i * step. */
 node steps_in_part(translator *t, bool wide, uint32_t part, uint64_t start, uint64_t step);
+/* A vector of narrow lanes from `count` others, whose lanes are numbered through. */
+node pick_known(translator *t, const node *values, uint32_t count, const uint32_t *sources);
 frame_place lanes_place(const translator *t, int32_t offset, bool wide, uint32_t part);
 int32_t offset_in_frame(const generator *g, ir_value value);
 
@@ -140,8 +142,13 @@ node narrow_lanes(coder *c, ir_code code, node low, node high);
 
 /* ---- locate.c, loads.c and stores.c ---- */
 
-/* Checks an access. With `whole_records`, the lanes' strides are read in full. */
-row_memory locate(translator *t, const ir_op *op, form *address, bool whole_records);
+/* Bytes that an access reads before and after its lanes' elements. */
+typedef struct {
+    int64_t before, after;
+} overreach;
+
+/* Checks an access. */
+row_memory locate(translator *t, const ir_op *op, form *address, overreach extra);
 form *address_form(translator *t, const ir_op *op);
 /* Whether locate will find the memory affine. */
 bool has_affine_place(const translator *t, const ir_op *op, const form *address);

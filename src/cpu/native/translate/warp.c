@@ -26,30 +26,6 @@ static form *vote(translator *t, const ir_op *op) {
     return result;
 }
 
-/* One vector of the result, whose lanes come from these lanes of the row. */
-static node pick_known(translator *t, const node *values, const uint32_t *sources) {
-    uint32_t lanes = t->g->vector_lanes;
-    uint32_t within[LARGEST_VECTOR / 4], chosen[LARGEST_VECTOR / 4];
-    node result = 0;
-    for (uint32_t part = 0; part < t->g->parts; part++) {
-        bool is_used = false, moves = false;
-        for (uint32_t i = 0; i < lanes; i++) {
-            within[i] = sources[i] % lanes;
-            chosen[i] = sources[i] / lanes == part ? UINT32_MAX : 0;
-            is_used |= chosen[i] != 0;
-            moves |= chosen[i] && within[i] != i;
-        }
-        if (!is_used) continue;
-        node picked = moves
-                          ? vector(t->c, N_PICK, false, vector_constant(t->c, within), values[part])
-                          : values[part];
-        result =
-            result ? vector3(t->c, OP_SELECT, false, picked, result, vector_constant(t->c, chosen))
-                   : picked;
-    }
-    return result;
-}
-
 /* Shuffling the lanes' own numbers shows where each result comes from. */
 static void shuffle_by_constants(translator *t, const ir_op *op, form *result, form *in_range) {
     uint32_t inputs[BOUNDS + 1][WARP_SIZE], sources[WARP_SIZE], valid[WARP_SIZE];
@@ -65,7 +41,7 @@ static void shuffle_by_constants(translator *t, const ir_op *op, form *result, f
     in_range->bits = constant(t->c, bits);
     const node *values = parts_of(t, input_form(t, op, VALUE));
     FOR_EACH_PART(t, part, false)
-    result->parts[part] = pick_known(t, values, sources + part * t->g->vector_lanes);
+    result->parts[part] = pick_known(t, values, t->g->parts, sources + part * t->g->vector_lanes);
 }
 
 static node pick_any(translator *t, const node *values, node sources) {
