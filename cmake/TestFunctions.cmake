@@ -9,11 +9,16 @@
 #
 # Builds the target test_NAME and runs it as the test NAME. It links the shared library,
 # or with INTERNAL the library's own objects, with src/ on the include path. Give the label
-# `threads` to a test that ThreadSanitizer should run.
+# `threads` to a test that ThreadSanitizer should run. With the keyword EACH_ENGINE, it runs as
+# NAME.cpu.ENGINE for each of the CPU's engines.
 function(cudrv_add_test name)
-    cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL" "TIMEOUT" "${cudrv_test_lists}")
+    cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL;EACH_ENGINE" "TIMEOUT" "${cudrv_test_lists}")
     cudrv_build_test(${name})
-    cudrv_register_test(${name} test_${name})
+    if(test_EACH_ENGINE)
+        cudrv_register_cpu_tests(${name} test_${name})
+    else()
+        cudrv_register_test(${name} test_${name})
+    endif()
 endfunction()
 
 # cudrv_add_conformance_test(NAME SOURCES file... [NO_STAND_IN] ...)

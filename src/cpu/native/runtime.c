@@ -60,7 +60,7 @@ static void refuel(native_state *state, const ir_block *latch) {
     self->running.first_lane =
         row * row_lanes + lowest_bit(lanes_in_row(state->running, row, row_lanes));
     check_for_stop(self, latch->origin);
-    follow_trails(state, false);
+    follow_trails(state, IN_LOOP);
     if (latch->polls && self->back_jumps % YIELD_EVERY < FULL_TANK) os_yield();
 }
 
@@ -146,6 +146,15 @@ static void begin_launch(interpreter *self, native_state *state) {
     }
 }
 
+/* Clang's sanitizer would look for a signature in the bytes before the code. */
+#ifdef __clang__
+__attribute__((no_sanitize("function")))
+#endif
+static void
+enter_code(const native_code *code, native_state *state) {
+    code->run(state);
+}
+
 void run_native_block(interpreter *self, bool begins_launch) {
     const native_code *code = self->program->native;
     native_state *state = (native_state *)(self->frame.start + code->state_offset);
@@ -159,7 +168,9 @@ void run_native_block(interpreter *self, bool begins_launch) {
     self->running.first_lane = 0;
     if (self->program->suspends) reset_suspension(self);
     check_for_stop(self, self->program->blocks.items[0].origin);
-    code->run(state);
+    enter_code(code, state);
     if (self->outcome != OUTCOME_DONE) end_launch(self, self->outcome);
-    follow_trails(state, true);
+    /* Three blocks in a row, now and then, show how the trails move. */
+    uint32_t phase = state->blocks_run++ % 16;
+    if (phase < 3) follow_trails(state, phase == 0 ? AFTER_SOME_BLOCK : AFTER_NEXT_BLOCK);
 }

@@ -32,5 +32,7 @@ void take_back_lanes(native_state *state);
  * changed it, so that the check may pass now. */
 bool refill_site(native_state *state, const check_description *check, uint32_t row);
 void empty_sites(native_state *state);
+typedef enum { IN_LOOP, AFTER_SOME_BLOCK, AFTER_NEXT_BLOCK } trail_moment;
+
 /* Works out how far ahead each trail should prefetch. */
-void follow_trails(native_state *state, bool block_has_ended);
+void follow_trails(native_state *state, trail_moment moment);

@@ -83,18 +83,18 @@ void empty_sites(native_state *state) {
 
 /* A loop that leaps from page to page needs its next rounds fetched, and otherwise the next block
  * will want what lies as far on as this one did from the last. */
-void follow_trails(native_state *state, bool block_has_ended) {
-    enum { PAGE = 4096, NEAR = 256 };
+void follow_trails(native_state *state, trail_moment moment) {
+    enum { PAGE_BYTES = 4096, FEW_LINES = 256 };
     const native_code *code = code_of(state);
     for (uint32_t i = 0; i < code->trails.count; i++) {
         access_trail *trail = in_frame(state, code->trails.items[i]);
         uint64_t round = trail->latest - trail->a_round_ago,
                  block = trail->latest - trail->a_block_ago;
-        if (trail->a_round_ago && round >= PAGE / 2 && round <= INT32_MAX) {
+        if (trail->a_round_ago && round >= PAGE_BYTES / 2 && round <= INT32_MAX) {
             trail->ahead = round * 2;
-        } else if (block_has_ended && block <= INT32_MAX) {
-            trail->ahead = block * (block < NEAR ? 4 : block < PAGE ? 2 : 1);
+        } else if (moment == AFTER_NEXT_BLOCK && block <= INT32_MAX) {
+            trail->ahead = block * (block < FEW_LINES ? 4 : block < PAGE_BYTES ? 2 : 1);
         }
-        if (block_has_ended) trail->a_block_ago = trail->latest;
+        if (moment != IN_LOOP) trail->a_block_ago = trail->latest;
     }
 }

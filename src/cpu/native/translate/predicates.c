@@ -102,13 +102,26 @@ node running_mask(translator *t, bool wide, uint32_t part) {
     return t->guard ? vector(t->c, OP_AND, false, mask, t->guard->masks[wide][part]) : mask;
 }
 
+/* Where the whole block's bits are known, a row only has to look its own up. */
+static node bits_from_set(translator *t, const form *value) {
+    coder *c = t->c;
+    int32_t set =
+        reserve_frame(c, (size_t)t->g->set_parts * c->target->vector_bytes, LARGEST_VECTOR);
+    c->stage = STAGE_BLOCK;
+    for (uint32_t part = 0; part < t->g->set_parts; part++)
+        put(c, set_part(t->g, set, part), value->set[part]);
+    c->stage = STAGE_FULL_ROW;
+    return from_frame(c, SCALAR, row_bits(t->g, set));
+}
+
 void apply_guard(translator *t, form *guard) {
     if (t->is_partial) {
         for (int wide = 0; wide < 2; wide++) masks_of(t, guard, wide);
         t->guard = guard;
         return;
     }
-    node bits = bits_of(t, guard);
+    if (guard->holds_throughout) return;
+    node bits = guard->set[0] ? bits_from_set(t, guard) : bits_of(t, guard);
     add_pinned_node(t->c, (instruction){.code = N_UNLESS,
                                         .condition = OP_EQ,
                                         .in = {bits, running_bits(t)},

@@ -1,0 +1,90 @@
+/* Addresses at the edge of what an engine's quick checks can express. */
+#include "isa/harness/suite.h"
+
+#include <stdio.h>
+
+enum { THREADS = 64 };
+
+/* Runs `body`, which leaves a word in `got`, and returns each thread's. */
+static const uint32_t *run_body(cudrv_buffer data, uint64_t number, const char *body) {
+    static uint32_t results[THREADS];
+    text ptx = {0};
+    append(&ptx,
+           MODULE_HEADER
+           ".entry k(.param .u64 a, .param .u64 b, .param .u64 c) {\n"
+           ".reg .u32 me, i, got; .reg .u64 data, number, out, at; .reg .pred p;\n"
+           "ld.param.u64 data, [a]; ld.param.u64 number, [b]; ld.param.u64 out, [c];\n"
+           "mov.u32 me, %%tid.x;\n%s\n"
+           "mad.wide.u32 out, me, 4, out; st.global.u32 [out], got; }",
+           body);
+    cudrv_buffer out = upload(shared_context(), NULL, sizeof results);
+    launch(find_kernel(load_text(ptx), "k"), cudrv_launch_1d(THREADS, THREADS),
+           ARGS(cudrv_arg_buffer(data), cudrv_arg_u64(number), cudrv_arg_buffer(out)));
+    download(out, results, sizeof results);
+    return results;
+}
+
+static void write_word(cudrv_buffer buffer, uint64_t offset, uint32_t word) {
+    assert_ok(cudrv_buffer_write(buffer, offset, &word, sizeof word, &test_error));
+}
+
+/* The widened index outlives a barrier and a loop, in a warp where it wraps and one where not. */
+TEST(an_index_that_wraps_inside_a_warp) {
+    const uint32_t *got =
+        run_body(upload(shared_context(), NULL, 4), 0xFFFFFFF0,
+                 "cvt.u32.u64 i, number; add.u32 i, i, me;"
+                 "shr.u32 got, me, 5; add.u32 i, i, got; cvt.u64.u32 at, i; mov.u32 i, 0;"
+                 "again: bar.sync 0; add.u64 at, at, 3; add.u32 i, i, 1;"
+                 "setp.lt.u32 p, i, 5; @p bra again;"
+                 "shr.u64 at, at, 4; cvt.u32.u64 got, at;");
+    for (uint32_t me = 0; me < THREADS; me++)
+        assert_int_equal(got[me], ((uint64_t)(0xFFFFFFF0 + me + me / 32) + 15) >> 4);
+}
+
+/* Only the pages that are written take any memory. */
+TEST(lanes_that_lie_gigabytes_apart) {
+    const uint64_t step = 80 << 20;
+    cudrv_buffer huge;
+    if (cudrv_buffer_create(shared_context(), THREADS * step, 0, &huge, &test_error) != CUDRV_OK) {
+        print_message("%s\n", test_error.message);
+        skip();
+    }
+    for (uint32_t me = 0; me < THREADS; me++) write_word(huge, me * step, 1000 + me);
+    static const char *const ways[] = {"cvt.u64.u32 at, me; mad.lo.u64 at, at, number, data;",
+                                       "cvt.u32.u64 i, number; shr.u32 i, i, 2; mul.lo.u32 i, i, "
+                                       "me; mad.wide.u32 at, i, 4, data;"};
+    for (size_t way = 0; way < LENGTH_OF(ways); way++) {
+        char body[256];
+        snprintf(body, sizeof body, "%s ld.global.u32 got, [at];", ways[way]);
+        const uint32_t *got = run_body(huge, step, body);
+        for (uint32_t me = 0; me < THREADS; me++) assert_int_equal(got[me], 1000 + me);
+    }
+
+    for (uint32_t me = 0; me < THREADS; me++) write_word(huge, 60 * step + 4 * (me ^ 5), me);
+    const uint32_t *got =
+        run_body(huge, 60 * step,
+                 "xor.b32 i, me, 5; cvt.u64.u32 at, i; shl.b64 at, at, 2; or.b64 at, at, number;"
+                 "add.u64 at, at, data; ld.global.u32 got, [at];");
+    for (uint32_t me = 0; me < THREADS; me++) assert_int_equal(got[me], me);
+    assert_ok(cudrv_buffer_destroy(huge, &test_error));
+}
+
+TEST(a_guard_keeps_a_wild_pointer_from_being_read) {
+    const uint32_t words[] = {11, 22, 33};
+    cudrv_buffer data = upload(shared_context(), words, sizeof words);
+    const uint32_t *got = run_body(data, 0,
+                                   "mov.u32 got, 7; sub.u32 i, me, 40; setp.lt.u32 p, i, 3;"
+                                   "mad.wide.s32 at, i, 4, data; @p ld.global.u32 got, [at];"
+                                   "setp.gt.u32 p, me, 99; @p ld.global.u32 got, [number];"
+                                   "mad.wide.u32 at, me, 1, number; @p ld.global.u8 got, [at];");
+    for (uint32_t me = 0; me < THREADS; me++)
+        assert_int_equal(got[me], me - 40 < 3 ? words[me - 40] : 7);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_index_that_wraps_inside_a_warp),
+        cmocka_unit_test(lanes_that_lie_gigabytes_apart),
+        cmocka_unit_test(a_guard_keeps_a_wild_pointer_from_being_read)};
+    return RUN_TESTS(tests, argc, argv);
+}

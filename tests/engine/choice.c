@@ -1,0 +1,168 @@
+/* Which engine runs, and how generated code lies in the process. */
+#include "support/process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__linux__) && defined(__x86_64__)
+#define HAS_LINUX_CODE
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+static const char *engine_in_use(void) {
+    static cudrv_device_info info;
+    assert_ok(cudrv_device_describe(CUDRV_DEVICE_CPU, &info, &test_error));
+    return info.engine;
+}
+
+static cudrv_status try_context(void) {
+    cudrv_context context;
+    cudrv_status status = cudrv_context_create(CUDRV_DEVICE_CPU, 0, &context, &test_error);
+    if (status != CUDRV_OK) return status;
+    assert_context_works(context);
+    return cudrv_context_destroy(context, &test_error);
+}
+
+TEST(the_default_is_the_best_that_can_run) {
+    static const char *const engines[] = {"interpreter", "avx2", "avx512"};
+    const char *best = NULL;
+    for (size_t i = 0; i < LENGTH_OF(engines); i++) {
+        set_variable("CUDRV_CPU_ENGINE", engines[i]);
+        if (engine_is_missing()) {
+            assert_fails(try_context(), CUDRV_ERR_INVALID_ARGUMENT, engines[i], "processor lacks");
+            continue;
+        }
+        assert_ok(try_context());
+        assert_string_equal(engine_in_use(), engines[i]);
+        best = engines[i];
+    }
+    set_variable("CUDRV_CPU_ENGINE", NULL);
+    assert_string_equal(engine_in_use(), best);
+}
+
+TEST(an_unknown_engine_is_refused) {
+    set_variable("CUDRV_CPU_ENGINE", "AVX2 ");
+    assert_fails(try_context(), CUDRV_ERR_INVALID_ARGUMENT, "CUDRV_CPU_ENGINE is \"AVX2 \"",
+                 "interpreter, avx2 or avx512");
+    set_variable("CUDRV_CPU_ENGINE", NULL);
+    assert_ok(try_context());
+}
+
+#ifdef HAS_LINUX_CODE
+
+static const char idle_ptx[] =
+    ".version 7.0\n.target sm_70\n.address_size 64\n.entry idle() { ret; }";
+
+/* The bytes that no file backs and that have these permissions. */
+static size_t anonymous_bytes(const char *permissions) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    assert_non_null(maps);
+    size_t total = 0;
+    for (char line[4096], *rest; fgets(line, sizeof line, maps);) {
+        size_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        if (strncmp(rest + 1, permissions, 3) == 0 && !strpbrk(rest, "/[")) total += end - start;
+    }
+    fclose(maps);
+    return total;
+}
+
+TEST(code_is_not_writable_and_goes_with_its_context) {
+    skip_without_engine("avx2");
+    size_t before = anonymous_bytes("r-x");
+    cudrv_context context = open_context();
+    assert_context_works(context);
+    cudrv_kernel kernel = find_kernel(load_ptx(context, idle_ptx), "idle");
+    for (uint32_t threads = 1; threads <= 200; threads++)
+        launch(kernel, cudrv_launch_1d(threads, threads), NULL, 0);
+    assert_ok(cudrv_context_sync(context, &test_error));
+    assert_int_equal(anonymous_bytes("rwx"), 0);
+    /* Each shape takes a page, and a kernel keeps sixteen. */
+    assert_in_range((anonymous_bytes("r-x") - before) / (size_t)getpagesize(), 16, 20);
+    assert_ok(cudrv_context_destroy(context, &test_error));
+    assert_int_equal(anonymous_bytes("r-x"), before);
+}
+
+/* As systemd's MemoryDenyWriteExecute does, for the rest of this process. */
+static void deny_executable_memory(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    struct sock_fprog filter = {LENGTH_OF(rules), rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
+        return;
+    print_message("this system has no seccomp filters\n");
+    skip();
+}
+
+TEST(without_executable_memory_the_interpreter_runs) {
+    deny_executable_memory();
+    assert_string_equal(engine_in_use(), "interpreter");
+    assert_ok(try_context());
+    set_variable("CUDRV_CPU_ENGINE", "avx2");
+    assert_fails(try_context(), CUDRV_ERR_INVALID_ARGUMENT,
+                 __builtin_cpu_supports("avx2") ? "may not make memory executable" : "lacks");
+}
+
+TEST(kernels_still_run_if_it_is_denied_later) {
+    skip_without_engine("avx2");
+    deny_executable_memory();
+    assert_ok(try_context());
+}
+
+static void assert_describes_idle(const char *path, const char *start) {
+    char *map = read_file(path, NULL);
+    assert_holds(map, start, " idle:4\n", " idle:partial_rows\n");
+    free(map);
+    assert_int_equal(remove(path), 0);
+}
+
+TEST(code_can_be_dumped_and_profiled) {
+    skip_without_engine("avx2");
+    char folder[] = "dump-XXXXXX", path[64];
+    assert_non_null(mkdtemp(folder));
+    set_variable("CUDRV_CPU_DUMP", folder);
+    set_variable("CUDRV_CPU_PERF_MAP", "1");
+    cudrv_module module = load_ptx(shared_context(), idle_ptx);
+    launch(find_kernel(module, "idle"), cudrv_launch_1d(64, 64), NULL, 0);
+
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", (int)getpid());
+    assert_describes_idle(path, " ");
+    snprintf(path, sizeof path, "%s/idle.64x1x1.map", folder);
+    assert_describes_idle(path, "0 ");
+    snprintf(path, sizeof path, "%s/idle.64x1x1.bin", folder);
+    size_t size = 0;
+    char *code = read_file(path, &size);
+    assert_true(size > 4);
+    assert_memory_equal(code, "\xF3\x0F\x1E\xFA", 4); /* endbr64 */
+    free(code);
+    assert_int_equal(remove(path), 0);
+    assert_int_equal(remove(folder), 0);
+}
+
+#endif
+
+int main(int argc, char **argv) {
+    set_variable("CUDRV_CPU_ENGINE", NULL);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_default_is_the_best_that_can_run),
+        cmocka_unit_test(an_unknown_engine_is_refused),
+#ifdef HAS_LINUX_CODE
+        isolated_test(code_is_not_writable_and_goes_with_its_context),
+        isolated_test(without_executable_memory_the_interpreter_runs),
+        isolated_test(kernels_still_run_if_it_is_denied_later),
+        isolated_test(code_can_be_dumped_and_profiled),
+#endif
+    };
+    return RUN_TESTS(tests, argc, argv);
+}
