@@ -45,6 +45,36 @@ CONTEXT_TEST(another_stream_gets_memory_only_once_its_free_is_done) {
     assert_int_equal(free_memory(), with_two);
 }
 
+CONTEXT_TEST(a_spare_block_serves_sizes_from_half_its_own) {
+    for (size_t size = 1024; size <= SIZE; size += size / 4 / 1024 * 1024 + 1024) {
+        CUmemoryPool pool = new_pool(UINT64_MAX);
+        assert_success(cu.cuMemFreeAsync(pooled(pool, size, NULL), NULL));
+        size_t with_one = free_memory();
+        assert_success(cu.cuMemFreeAsync(pooled(pool, size, NULL), NULL));
+        assert_success(cu.cuMemFreeAsync(pooled(pool, size * 5 / 8, NULL), NULL));
+        assert_int_equal(free_memory(), with_one);
+        pooled(pool, size / 4, NULL);
+        pooled(pool, size + size / 8 + 1, NULL);
+        assert_true(with_one - free_memory() > size / 4 + size);
+    }
+}
+
+/* So many that a look at each of them, for each request, could not go unnoticed. */
+CONTEXT_TEST(many_spare_blocks_that_are_too_small_are_passed_over) {
+    enum { COUNT = 50000 };
+    static CUdeviceptr buffers[COUNT];
+    CUmemoryPool pool = new_pool(UINT64_MAX);
+    size_t before = free_memory();
+    for (size_t size = 512; size <= 768; size += 256) {
+        for (size_t i = 0; i < COUNT; i++) buffers[i] = pooled(pool, size, NULL);
+        assert_success(cu.cuStreamSynchronize(NULL));
+        for (size_t i = 0; i < COUNT; i++) assert_success(cu.cuMemFreeAsync(buffers[i], NULL));
+    }
+    assert_true(before - free_memory() >= (size_t)COUNT * (512 + 768));
+    assert_success(cu.cuMemPoolTrimTo(pool, 0));
+    assert_int_equal(free_memory(), before);
+}
+
 CONTEXT_TEST(a_pool_keeps_what_it_is_told_to) {
     CUmemoryPool pool = new_pool(UINT64_MAX);
     size_t before = free_memory();
@@ -103,6 +133,8 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_that_never_waits_stays_flat),
         cmocka_unit_test(another_stream_gets_memory_only_once_its_free_is_done),
+        cmocka_unit_test(a_spare_block_serves_sizes_from_half_its_own),
+        cmocka_unit_test(many_spare_blocks_that_are_too_small_are_passed_over),
         cmocka_unit_test(a_pool_keeps_what_it_is_told_to),
         cmocka_unit_test(a_pool_may_go_before_its_buffers),
         cmocka_unit_test(a_pool_stays_within_its_maximum),

@@ -5,7 +5,10 @@
 #include "cpu/device/capture.h"
 #include "cpu/device/stream.h"
 
-enum { SIZE_CLASSES = 65 };
+/* Sizes are rounded up to their leading bits, and each such size is a class. So a search meets
+ * no blocks that are nearly, but not quite, large enough. */
+enum { LEADING_BITS = 4, CLASSES_PER_DOUBLING = 1 << (LEADING_BITS - 1) };
+enum { SIZE_CLASSES = 64 * CLASSES_PER_DOUBLING };
 
 /* Its contents are under the context's lock. */
 struct CUmemPoolHandle_st {
@@ -14,8 +17,17 @@ struct CUmemPoolHandle_st {
     uint64_t number; /* by which its buffers find it, if it has not been destroyed */
     uint64_t max_bytes, release_threshold;
     uint64_t lent_bytes, spare_bytes;
-    chain spare_blocks[SIZE_CLASSES]; /* by the bit length of their size */
+    chain spare_blocks[SIZE_CLASSES];
 };
+
+static uint32_t trailing_bits(uint64_t size) {
+    return MAX(bit_length(size), LEADING_BITS) - LEADING_BITS;
+}
+
+static size_t class_of(uint64_t size) {
+    uint32_t dropped = trailing_bits(size);
+    return (size_t)dropped * CLASSES_PER_DOUBLING + (size_t)(size >> dropped);
+}
 
 /* ---- Spare blocks; the lock is held ------------------------------------- */
 
@@ -25,16 +37,16 @@ static bool is_unused(allocation *block) {
 }
 
 static void remove_spare(CUmemoryPool pool, allocation *block) {
-    chain_remove(&pool->spare_blocks[bit_length(block->region.size)], &block->link);
+    chain_remove(&pool->spare_blocks[class_of(block->region.size)], &block->link);
     pool->spare_bytes -= block->region.size;
 }
 
 /* Tries the blocks that were freed last, which are likeliest to be in the cache. */
 static allocation *take_spare(CUmemoryPool pool, CUstream stream, uint64_t least, uint64_t most) {
-    for (uint32_t bits = bit_length(least); bits <= bit_length(most); bits++) {
-        for (chain_link *link = pool->spare_blocks[bits].last; link; link = link->previous) {
+    for (size_t i = class_of(least), last = class_of(most); i <= last; i++) {
+        for (chain_link *link = pool->spare_blocks[i].last; link; link = link->previous) {
             allocation *block = (allocation *)link;
-            if (block->region.size < least || block->region.size > most) continue;
+            if (block->region.size < least) continue;
             if (block->freed_on != stream && !is_unused(block)) continue;
             remove_spare(pool, block);
             return block;
@@ -46,11 +58,11 @@ static allocation *take_spare(CUmemoryPool pool, CUstream stream, uint64_t least
 /* Moves blocks to `out`, the largest first, for as long as the pool keeps `kept` bytes. */
 static void shed(CUmemoryPool pool, uint64_t kept, bool only_unused, chain *out) {
     if (pool->spare_bytes == 0 || pool->lent_bytes + pool->spare_bytes <= kept) return;
-    for (size_t bits = SIZE_CLASSES; bits-- > 0;) {
-        for (chain_link *link = pool->spare_blocks[bits].first; link;) {
+    for (size_t i = SIZE_CLASSES; i-- > 0;) {
+        for (chain_link *link = pool->spare_blocks[i].first; link;) {
             allocation *block = (allocation *)link;
             link = link->next;
-            if (pool->lent_bytes + pool->spare_bytes - block->region.size < kept) continue;
+            if (pool->lent_bytes + pool->spare_bytes - block->region.size < kept) break;
             if (only_unused && !is_unused(block)) continue;
             remove_spare(pool, block);
             chain_append(out, &block->link);
@@ -94,7 +106,7 @@ void cpu_pool_take_back(CUcontext context, const allocation *buffer, CUstream st
     CHAIN_EACH(struct CUmemPoolHandle_st, pool, context->pools) {
         if (pool->number != block->pool) continue;
         block->freed_on = stream;
-        chain_append(&pool->spare_blocks[bit_length(block->region.size)],
+        chain_append(&pool->spare_blocks[class_of(block->region.size)],
                      &allocation_hold(block)->link);
         pool->lent_bytes -= block->region.size;
         pool->spare_bytes += block->region.size;
@@ -154,9 +166,9 @@ static allocation *lend_new(CUmemoryPool pool, uint64_t size) {
  * fit, and the rounding, are given up only when memory is short. */
 static allocation *lend_block(CUmemoryPool pool, CUstream stream, uint64_t size) {
     if (size > cpu_total_memory()) return NULL;
-    uint64_t step = MAX((uint64_t)1 << bit_length(size) >> 4, ALLOCATION_ALIGNMENT);
+    uint64_t step = MAX((uint64_t)1 << trailing_bits(size), ALLOCATION_ALIGNMENT);
     uint64_t rounded = align_up(size, step);
-    allocation *block = lend_spare(pool, stream, size, 2 * rounded);
+    allocation *block = lend_spare(pool, stream, rounded, 2 * rounded);
     if (!block) block = lend_new(pool, rounded);
     if (!block) block = lend_new(pool, size);
     return block ? block : lend_spare(pool, stream, size, UINT64_MAX);
@@ -211,7 +223,6 @@ CUresult cpu_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemory
 /* ---- The pools themselves ----------------------------------------------- */
 
 CUresult cpu_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
-
     CUcontext context;
     CUresult result = cpu_healthy_context(&context);
     if (result) return result;
@@ -272,7 +283,7 @@ CUresult cpu_cuMemPoolTrimTo(CUmemoryPool pool, size_t kept_bytes) {
 }
 
 void cpu_pool_free(CUmemoryPool pool) {
-    for (size_t bits = 0; bits < SIZE_CLASSES; bits++) release_blocks(&pool->spare_blocks[bits]);
+    for (size_t i = 0; i < SIZE_CLASSES; i++) release_blocks(&pool->spare_blocks[i]);
     free(pool);
 }
 
