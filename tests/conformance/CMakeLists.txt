@@ -6,8 +6,8 @@ function(add_topic topic)
                                LIBRARIES conformance_fixture ${ARGN})
 endfunction()
 
-foreach(topic devices handles modules shapes arguments faults workloads memory copies interop
-        environment)
+foreach(topic devices handles modules shapes arguments faults workloads buffers memory copies
+        interop environment)
     add_topic(${topic})
 endforeach()
 foreach(topic threads lifetimes streams events independence allocation graphs health)
@@ -18,5 +18,6 @@ foreach(topic occupancy host_kernels)
     add_topic(${topic} LABELS threads ENVIRONMENT CUDRV_CPU_THREADS=4)
 endforeach()
 add_topic(several_devices LABELS threads ENVIRONMENT CUDRV_STAND_IN_DEVICES=2)
-# One test goes through the device's memory twice, and the stand-in writes junk to all of it.
-add_topic(buffers ENVIRONMENT CUDRV_STAND_IN_MEMORY=64)
+# This goes through the device's memory twice. The stand-in would write junk to all of it, and
+# AddressSanitizer an eighth as much to its own records.
+add_topic(backlog ENVIRONMENT CUDRV_STAND_IN_MEMORY=64 ASAN_OPTIONS=poison_heap=0)

@@ -97,20 +97,6 @@ TEST(an_impossible_size_is_refused_with_the_devices_total) {
     assert_context_works(shared_context());
 }
 
-TEST(a_loop_that_never_syncs_gets_its_memory_back) {
-    cudrv_device_info info;
-    assert_ok(cudrv_device_describe(test_device(), &info, &test_error));
-    uint64_t size = info.total_memory / 32;
-    cudrv_kernel tally = test_kernel(shared_context(), "tally");
-    for (int i = 0; i < 70; i++) {
-        cudrv_buffer buffer;
-        assert_ok(cudrv_buffer_create(shared_context(), size, 0, &buffer, &test_error));
-        launch(tally, cudrv_launch_1d(1, 1), ARGS(cudrv_arg_buffer(buffer)));
-        assert_ok(cudrv_buffer_destroy(buffer, &test_error));
-    }
-    assert_ok(cudrv_context_sync(shared_context(), &test_error));
-}
-
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_come_back_as_they_went),
@@ -121,7 +107,6 @@ int main(int argc, char **argv) {
         cmocka_unit_test(ranges_that_leave_the_buffer_are_refused),
         cmocka_unit_test(no_size_and_unknown_flags_are_refused),
         cmocka_unit_test(an_impossible_size_is_refused_with_the_devices_total),
-        cmocka_unit_test(a_loop_that_never_syncs_gets_its_memory_back),
     };
     return RUN_TESTS(tests, argc, argv);
 }
