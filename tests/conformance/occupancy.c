@@ -185,7 +185,8 @@ TEST(a_grid_cannot_synchronise_without_the_flag) {
     work.config.flags = 0;
     assert_ok(try_rotate(work));
     assert_fails(cudrv_context_sync(shared_context(), &test_error), CUDRV_ERR_KERNEL_FAULT,
-                 advice_after_a_fault());
+                 advice_after_a_fault(),
+                 test_device() == CUDRV_DEVICE_CPU ? "not cooperative" : "");
 }
 
 int main(int argc, char **argv) {

@@ -1,6 +1,7 @@
 /* A cooperative grid's blocks wait for each other, so each needs a thread. The helpers will not
  * do: there are too few, and two such grids could each get half of what they need. */
 #include "cpu/device/workers.h"
+#include "cpu/ir/ir.h"
 
 #include <stdlib.h>
 
@@ -62,4 +63,17 @@ void worker_pool_run_together(worker_pool *pool, const grid_task *task, block_ru
     }
     os_mutex_destroy(&team.starting);
     free(members);
+}
+
+static bool asks_for_barrier(const ir_program *program) {
+    for (uint32_t i = 0; i < program->blocks.count; i++)
+        for (const ir_op *op = program->blocks.items[i].first; op; op = op->next)
+            if (op->code == OP_QUERY && op->mode == QUERY_GRID_WORKSPACE) return true;
+    return false;
+}
+
+void explain_missing_cooperation(const grid_task *task, text_buffer *report) {
+    if (task->host || task->launch.grid_workspace || !asks_for_barrier(task->launch.program))
+        return;
+    text_add(report, "; the launch is not cooperative, and grid.sync() traps unless it is");
 }

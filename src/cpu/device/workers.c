@@ -45,6 +45,7 @@ bool worker_pool_run_range(worker_pool *pool, const grid_task *task, block_runne
     kernel_outcome outcome =
         task->host ? host_call_run(task->host, &task->launch, worker, first, count, &report)
                    : block_runner_run(engine, &task->launch, first, count, &report);
+    if (outcome == OUTCOME_TRAP) explain_missing_cooperation(task, &report);
     if (outcome != OUTCOME_DONE && outcome != OUTCOME_STOPPED)
         pool->on_fault(pool->owner, outcome, words);
     return outcome == OUTCOME_DONE;

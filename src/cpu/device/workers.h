@@ -48,6 +48,9 @@ void worker_pool_run(worker_pool *pool, const grid_task *task, block_runner *own
 /* The same for a cooperative grid, whose blocks all run at once. */
 void worker_pool_run_together(worker_pool *pool, const grid_task *task, block_runner *own);
 
+/* Adds to a trap's report if the kernel asks for the grid's barrier, and the launch has none. */
+void explain_missing_cooperation(const grid_task *task, text_buffer *report);
+
 /* Runs blocks on the calling thread, and reports a fault. Returns whether the launch goes on. */
 bool worker_pool_run_range(worker_pool *pool, const grid_task *task, block_runner *engine,
                            uint32_t worker, uint64_t first, uint64_t count);
