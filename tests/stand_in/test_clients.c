@@ -19,6 +19,14 @@ CONTEXT_TEST(queued_work_survives_a_free_and_an_unload) {
     assert_true(free_memory() >= before);
 }
 
+CONTEXT_TEST(freeing_nothing_succeeds) {
+    CUdeviceptr empty;
+    assert_success(CALL(cuMemAllocAsync, &empty, 0, NULL));
+    assert_success(cu.cuMemFreeAsync(empty, NULL));
+    assert_success(cu.cuMemFree(0));
+    assert_success(cu.cuMemFreeHost(NULL));
+}
+
 TEST(an_object_may_be_released_with_no_context_current) {
     CUcontext context = enter_context();
     CUstream stream = new_stream(0);
@@ -81,6 +89,35 @@ CONTEXT_TEST(the_per_thread_forms_use_a_stream_of_their_own) {
     assert_result(cu.cuStreamQuery(NULL), CUDA_ERROR_NOT_READY);
     assert_int_equal(read_word(word), 3);
     open_gate(gate);
+}
+
+#define OWN_STREAM ((CUstream)2) /* cuda.h's CU_STREAM_PER_THREAD */
+
+struct own_query {
+    CUcontext context;
+    CUresult result;
+};
+
+static void query_own_stream(void *context_and_result) {
+    struct own_query *query = context_and_result;
+    cu.cuCtxPushCurrent(query->context);
+    query->result = cu.cuStreamQuery(OWN_STREAM);
+}
+
+TEST(a_thread_has_a_stream_in_each_context) {
+    struct own_query other_thread = {enter_context(), CUDA_ERROR_NOT_READY};
+    CUdeviceptr gate = close_gate(OWN_STREAM);
+    os_thread thread;
+    assert_true(os_thread_start(&thread, query_own_stream, &other_thread));
+    os_thread_join(&thread);
+    assert_success(other_thread.result);
+    CUcontext second;
+    assert_success(CALL(cuCtxCreate_v2, &second, 0, 0));
+    assert_success(cu.cuStreamQuery(OWN_STREAM));
+    assert_success(CALL(cuCtxDestroy_v2, second));
+    assert_result(cu.cuStreamQuery(OWN_STREAM), CUDA_ERROR_NOT_READY);
+    open_gate(gate);
+    leave_context();
 }
 
 /* ---- Contexts and devices ----------------------------------------------- */
@@ -244,9 +281,11 @@ int main(int argc, char **argv) {
     set_variable("CUDRV_STAND_IN_DEVICES", "2");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queued_work_survives_a_free_and_an_unload),
+        cmocka_unit_test(freeing_nothing_succeeds),
         cmocka_unit_test(an_object_may_be_released_with_no_context_current),
         cmocka_unit_test(a_function_is_found_in_the_version_of_its_time),
         cmocka_unit_test(the_per_thread_forms_use_a_stream_of_their_own),
+        cmocka_unit_test(a_thread_has_a_stream_in_each_context),
         cmocka_unit_test(a_created_context_is_current_until_it_is_destroyed),
         cmocka_unit_test(a_reset_empties_the_primary_context_until_the_next_retain),
         cmocka_unit_test(a_device_answers_what_programs_ask),

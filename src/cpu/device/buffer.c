@@ -57,6 +57,11 @@ CUresult cpu_cuMemHostAlloc(void **host, size_t size, unsigned flags) {
 
 /* ---- Freeing ------------------------------------------------------------ */
 
+/* NVIDIA's driver lets a program free nothing, as free does, though cuda.h does not say so. */
+static bool is_harmless_null(uint64_t address) {
+    return address == 0 && cpu_personality.kind;
+}
+
 /* Holds the buffer that starts at the address, if it is of one of the kinds and no other call
  * is freeing it. */
 static allocation *claim(CUcontext context, uint64_t address, unsigned kinds) {
@@ -109,6 +114,7 @@ static CUresult free_now(uint64_t address, unsigned kinds) {
     if (!result) result = capture_check_unsafe_call();
     if (result) return result;
     result = cpu_fault(context);
+    if (is_harmless_null(address)) return result;
     allocation *buffer = claim(context, address, kinds);
     if (!buffer) return result ? result : CUDA_ERROR_INVALID_VALUE;
     if (cpu_personality.kind)
@@ -133,6 +139,7 @@ CUresult cpu_cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
     CUresult result = cpu_find_stream(&context, &stream);
     if (!result) result = capture_forbid(stream);
     if (result) return result;
+    if (is_harmless_null(address)) return cpu_fault(context);
     allocation *buffer = claim(context, address, KIND(BUFFER));
     if (!buffer) return CUDA_ERROR_INVALID_VALUE;
     result = unmap_at(scheduler_milestone(stream), stream, buffer);

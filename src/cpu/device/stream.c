@@ -10,10 +10,22 @@ typedef struct {
     CUstream stream;
 } per_thread_stream;
 
-static per_thread_stream *find_own_stream(CUcontext context) {
-    CHAIN_EACH(per_thread_stream, entry, context->per_thread_streams) {
-        if (entry->thread == cpu_thread_number()) return entry;
+/* A context keeps the streams of threads that have ended, so its list may be long. A thread
+ * searches it only when it comes from another context. */
+static _Thread_local struct {
+    uint64_t context_number;
+    CUstream stream;
+} last_own;
+
+/* These three give NULL when there is none. The first two need the context's lock. */
+static CUstream find_own_stream(CUcontext context) {
+    CHAIN_EACH(const per_thread_stream, entry, context->per_thread_streams) {
+        if (entry->thread == cpu_thread_number()) return entry->stream;
     }
+    return NULL;
+}
+
+static CUstream add_own_stream(CUcontext context) {
     per_thread_stream *entry = malloc(sizeof *entry);
     if (!entry) return NULL;
     entry->thread = cpu_thread_number();
@@ -23,17 +35,26 @@ static per_thread_stream *find_own_stream(CUcontext context) {
         return NULL;
     }
     chain_append(&context->per_thread_streams, &entry->link);
-    return entry;
+    return entry->stream;
+}
+
+static CUstream own_stream(CUcontext context) {
+    if (last_own.context_number == context->number) return last_own.stream;
+    os_mutex_lock(&context->lock);
+    CUstream own = last_own.stream ? find_own_stream(context) : NULL;
+    if (!own) own = add_own_stream(context);
+    os_mutex_unlock(&context->lock);
+    if (!own) return NULL;
+    last_own.context_number = context->number;
+    last_own.stream = own;
+    return own;
 }
 
 CUresult cpu_resolve_stream(CUcontext context, CUstream *stream) {
     uintptr_t handle = (uintptr_t)*stream;
     if (handle == PER_THREAD_HANDLE) {
-        os_mutex_lock(&context->lock);
-        const per_thread_stream *own = find_own_stream(context);
-        os_mutex_unlock(&context->lock);
-        if (!own) return CUDA_ERROR_OUT_OF_MEMORY;
-        *stream = own->stream;
+        *stream = own_stream(context);
+        if (!*stream) return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (handle <= LEGACY_HANDLE) *stream = &context->streams.legacy;
     bool usable = (*stream)->owner == &context->streams && !atomic_load(&(*stream)->retired);
