@@ -62,7 +62,7 @@ static const char idle_ptx[] =
 /* The bytes that no file backs and that have these permissions. */
 static size_t anonymous_bytes(const char *permissions) {
     FILE *maps = fopen("/proc/self/maps", "r");
-    assert_non_null(maps);
+    if (!maps) abort();
     size_t total = 0;
     for (char line[4096], *rest; fgets(line, sizeof line, maps);) {
         size_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);

@@ -28,7 +28,7 @@ static void append_code(FILE *file, engine_kind engine, uint32_t seed) {
 
 static void check_target(engine_kind engine, const char *path, const char *typical) {
     FILE *file = fopen(path, "wb");
-    assert_non_null(file);
+    if (!file) abort();
     for (uint32_t seed = 0; seed < SEEDS; seed++) append_code(file, engine, seed);
     assert_int_equal(fclose(file), 0);
     if (OBJDUMP[0] == '\0') {

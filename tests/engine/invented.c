@@ -154,8 +154,7 @@ static const char *const jump_steps[] = {
 
 /* Many threads may fault at each, so the engines must agree on which comes first. */
 static const char *const faulty_steps[] = {
-    "and.b32 x, S, 4351; mad.wide.u32 w, x, 4, table; ld.global.u32 R, [w]; ld.global.u32 R, "
-    "[w+64];",
+    "and.b32 x, S, 4351; mad.wide.u32 w, x, 4, table; ld.u32 R, [w]; ld.u32 R, [w+64];",
     "mad.wide.u32 w, all, 8, table; ld.global.u32 R, [w+15000]; ld.global.u32 R, [w+16000];",
     "and.b32 x, S, 1026; cvt.u64.u32 w, x; add.u64 w, w, table; ld.global.u32 R, [w];",
     "mov.u32 y, tally; mad.lo.u32 x, me, 4, y; ld.shared.u32 R, [x];",

@@ -10,20 +10,19 @@ enum { LONGEST_PATH = 1024 };
 
 /* In the form that perf reads: a start, a size and a name. A segment's range takes in the jumps
  * that follow it. */
-static void write_map(FILE *file, const ir_program *program, uintptr_t base) {
+static void write_map(FILE *file, const ir_program *program, unsigned long long base) {
     const native_code *code = program->native;
     uint32_t line = program->blocks.items[0].origin->line;
-    size_t start = 0;
+    unsigned long long start = 0;
     for (uint32_t i = 0; i <= code->segments.count; i++) {
         const segment *next = i < code->segments.count ? &code->segments.items[i] : NULL;
-        size_t end = next ? next->code_offset : code->usual_size;
-        fprintf(file, "%llx %llx %s:%u\n", (unsigned long long)(base + start),
-                (unsigned long long)(end - start), program->kernel_name, line);
+        unsigned long long end = next ? next->code_offset : code->usual_size;
+        fprintf(file, "%llx %llx %s:%u\n", base + start, end - start, program->kernel_name, line);
         start = end;
         if (next) line = next->first->origin->line;
     }
-    fprintf(file, "%llx %llx %s:partial_rows\n", (unsigned long long)(base + start),
-            (unsigned long long)(code->size - start), program->kernel_name);
+    fprintf(file, "%llx %llx %s:partial_rows\n", base + start, code->size - start,
+            program->kernel_name);
 }
 
 static FILE *open_dump(const char *folder, const ir_program *program, const char *extension) {

@@ -102,18 +102,20 @@ static bool gives_predicate(ir_code code, bool wide, const row_shape *const in[3
     return keeps && !wide && in[0]->is_predicate && in[1]->is_predicate;
 }
 
-row_shape shape_after(ir_code code, bool wide, const row_shape *const in[3], uint32_t row_lanes) {
+row_shape shape_after(ir_code code, bool wide, const row_shape *const inputs[3],
+                      uint32_t row_lanes) {
+    const row_shape absent = constant_shape(0), *in[3];
+    for (int i = 0; i < 3; i++) in[i] = inputs[i] ? inputs[i] : &absent;
     if (code == OP_MOVE) return *in[0];
     bool all_affine = true, all_uniform = true, all_constant = true;
-    uint64_t bits[3] = {0, 0, 0};
-    for (int i = 0; i < 3 && in[i]; i++) {
+    for (int i = 0; i < 3; i++) {
         all_affine &= in[i]->is_affine;
         all_uniform &= is_row_uniform(in[i]);
         all_constant &= in[i]->is_constant;
-        bits[i] = in[i]->bits;
     }
     if (all_constant)
-        return constant_shape(evaluate_operation(code, wide, bits[0], bits[1], bits[2]));
+        return constant_shape(
+            evaluate_operation(code, wide, in[0]->bits, in[1]->bits, in[2]->bits));
     row_shape shape = all_affine ? from_affine(code, wide, in, row_lanes) : varying;
     shape.is_affine |= all_uniform;
     shape.is_predicate = gives_predicate(code, wide, in);

@@ -19,9 +19,11 @@ static inline bool is_row_uniform(const row_shape *shape) {
 
 row_shape constant_shape(uint64_t bits);
 
-/* The shape of the result of an operation of the table. Widening is taken not to meet a wrap in
- * the middle of a row, which generated code checks unless may_carry rules it out. */
-row_shape shape_after(ir_code code, bool wide, const row_shape *const in[3], uint32_t row_lanes);
+/* The shape of the result of an operation of the table; inputs that it lacks are NULL. Widening is
+ * taken not to meet a wrap in the middle of a row, which generated code checks unless may_carry
+ * rules it out. */
+row_shape shape_after(ir_code code, bool wide, const row_shape *const inputs[3],
+                      uint32_t row_lanes);
 
 /* Whether adding the strides of `lanes` lanes to the first could carry into its bits. If not, the
  * value wraps around neither as a signed nor as an unsigned one. */

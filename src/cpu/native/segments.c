@@ -33,7 +33,7 @@ static void join_collectives(generator *g) {
 typedef struct {
     uint32_t length;
     uint32_t written_spaces;
-    bool has_access, has_ordered_access;
+    bool has_access;
 } segment_effects;
 
 static uint32_t spaces_of(const ir_op *op) {
@@ -44,11 +44,11 @@ static uint32_t spaces_of(const ir_op *op) {
 static bool may_join(segment_effects *so_far, const ir_op *op) {
     if (++so_far->length > MOST_OPERATIONS) return false;
     if (!reaches_memory(op)) return true;
-    if (so_far->has_ordered_access || (op->access.ordered && so_far->has_access)) return false;
+    if (op->access.ordered && so_far->has_access) return false;
     if (op->code == OP_LOAD && (so_far->written_spaces & spaces_of(op))) return false;
     if (op->code != OP_LOAD) so_far->written_spaces |= spaces_of(op);
     so_far->has_access = true;
-    so_far->has_ordered_access = op->access.ordered;
+    
     return true;
 }
 
@@ -59,7 +59,9 @@ static const ir_op *end_of_segment(const generator *g, const ir_op *first) {
     for (const ir_op *op = first; op; op = op->next) {
         if (is_native(g, op) == is_interpreted || (!is_interpreted && !may_join(&so_far, op)))
             return op;
-        if (op->code == OP_ATOMIC && !is_interpreted) return op->next;
+        /* An atomic's result comes last, and an ordered load must not be repeated for some rows. */
+        if (!is_interpreted && reaches_memory(op) && (op->code == OP_ATOMIC || op->access.ordered))
+            return op->next;
     }
     return NULL;
 }

@@ -98,12 +98,13 @@ static bool rises_gently(const form *value) {
 form *guess_result(translator *t, ir_code code, form *const in[3]) {
     form *likely[3] = {NULL, NULL, NULL};
     const row_shape *shapes[3] = {NULL, NULL, NULL};
+    bool wide = in[0]->wide;
     for (int i = 0; i < 3 && in[i]; i++) {
         likely[i] = in[i]->shape.is_affine ? in[i] : in[i]->guess;
         if (!likely[i]) return NULL;
         shapes[i] = &likely[i]->shape;
     }
-    row_shape shape = shape_after(code, in[0]->wide, shapes, t->g->row_lanes);
+    row_shape shape = shape_after(code, wide, shapes, t->g->row_lanes);
     if (shape.is_affine)
         return has_scalar_code(code) ? affine_result(t, code, likely, shape, true) : NULL;
     if (!likely[0] || !likely[1]) return NULL;

@@ -33,7 +33,7 @@ static bool is_widened(const translator *t, const form *value, bool is_signed) {
 
 /* The code for a product of two narrow values, or 0. */
 static uint32_t widening_product(const translator *t, ir_code code, form *const in[3]) {
-    for (int is_signed = 0; is_signed < 2 && code == OP_MUL && in[0]->wide; is_signed++) {
+    for (int is_signed = 0; is_signed < 2 && code == OP_MUL && in[1] && in[1]->wide; is_signed++) {
         if (is_widened(t, in[0], is_signed) && is_widened(t, in[1], is_signed))
             return is_signed ? N_MUL_EVEN_S : N_MUL_EVEN_U;
     }

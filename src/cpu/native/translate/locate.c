@@ -229,9 +229,9 @@ static row_memory locate_lanes(translator *t, const ir_op *op, form *address) {
     return memory;
 }
 
-static node clamped_bound(coder *c, node bound, int64_t lowest, int64_t highest) {
-    bound = scalar_k(c, OP_MAX_S, true, bound, (uint64_t)lowest);
-    bound = scalar_k(c, OP_MIN_S, true, bound, (uint64_t)highest);
+static node clamped_bound(coder *c, node bound, int64_t from, int64_t to) {
+    bound = scalar_k(c, OP_MAX_S, true, bound, (uint64_t)from);
+    bound = scalar_k(c, OP_MIN_S, true, bound, (uint64_t)to);
     return broadcast(c, false, scalar(c, OP_TRUNCATE, true, bound, 0));
 }
 
