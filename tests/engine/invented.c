@@ -98,6 +98,9 @@ static const char *const memory_steps[] = {
     IF_BELOW(4096, 4) "@c ld.global.v4.u8 {r3, x, r4, r5}, [w];",
     IF_BELOW(5400, 3) "@c ld.global.u8 R, [w+2];",
     IF_BELOW(1365, 12) "@c ld.global.u32 R, [w+4]; @c ld.global.u16 R, [w+10];",
+    "and.b32 x, S, 1023; mad.wide.u32 w, x, 16, table; ld.global.v4.u32 {r0, r1, x, r2}, [w];",
+    "and.b32 x, me, 127; mad.wide.u32 w, x, 100, table; ld.u32 r3, [w];"
+    "ld.u32 r4, [w+4]; ld.u32 x, [w+8]; ld.u32 r5, [w+12]; ld.local.v2.u32 {x, r0}, [own+16];",
     IF_BELOW(1024, 16) "@c ld.global.v2.u64 {d0, d2}, [w];",
     "mad.wide.s32 w, me, -4, table; ld.global.u32 R, [w+4092];",
     "mad.wide.u32 w, all, 4, table; ld.global.u32 R, [w]; ld.global.u8 R, [w+1];",

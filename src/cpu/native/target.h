@@ -47,6 +47,9 @@ typedef enum {
     N_LOAD_ONE, /* one element of 4 or 8 bytes, in every lane */
     N_GATHER,   /* at the narrow indices b times `scale`, under the mask c */
 
+    /* As N_GATHER, but of 16 bytes each, for the lanes from `first_lane` on that fill a vector. */
+    N_GATHER_QUADS,
+
     N_ASSUME, /* c, after N_UNLESS on a and b; dropped with its result */
 
     N_FIRST_EFFECT,
@@ -86,7 +89,7 @@ typedef struct {
     code_label label;
     uint8_t code;
     uint8_t result; /* its register_class */
-    uint8_t size, scale;
+    uint8_t size, scale, first_lane;
     uint8_t condition; /* a comparison of integers, or OP_AND for "no bit in common" */
     bool wide;         /* of the first input; for a load or a broadcast, of the result */
     /* No other worker sees the memory: an atomic needs no lock, and a masked store may write back.

@@ -11,7 +11,13 @@ typedef struct {
     uint32_t vector_bytes;
 } emission;
 
-enum { MOV_FROM = 0x8B, MOV_TO = 0x89, LEA = 0x8D, TZCNT = PREFIX_F3 | MAP_0F | 0xBC };
+enum {
+    MOV_FROM = 0x8B,
+    MOV_TO = 0x89,
+    MOVSXD = WIDE | 0x63,
+    LEA = 0x8D,
+    TZCNT = PREFIX_F3 | MAP_0F | 0xBC
+};
 enum { RORX = PREFIX_F2 | MAP_0F3A | 0xF0, VBLENDVPS = PREFIX_66 | MAP_0F3A | 0x4A };
 enum { MOVUPS_FROM = MAP_0F | 0x10, MOVUPS_TO = MAP_0F | 0x11 };
 

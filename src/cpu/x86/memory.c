@@ -50,6 +50,22 @@ static void emit_gather(const emission *e) {
     encode_vector(e, opcode, e->to, SPARE_VECTOR, from);
 }
 
+static void emit_quads(const emission *e) {
+    enum { VINSERTI128 = PREFIX_66 | MAP_0F3A | 0x38 };
+    int64_t indices = offsetof(native_state, indices);
+    encode_vector(e, MOVUPS_TO, e->in[1].reg, 0, at_base(FRAME, indices));
+    x86_operand quad = at_index(e->in[0].reg, RAX, e->what->scale, e->what->number);
+    for (uint32_t i = 0; i < e->vector_bytes / 16; i++) {
+        encode_legacy(e->out, MOVSXD, RAX, at_base(FRAME, indices + 4 * (e->what->first_lane + i)));
+        if (i == 0) {
+            encode_sized(e, MOVUPS_FROM, 16, e->to, 0, quad);
+        } else {
+            encode_vector(e, VINSERTI128, e->to, e->to, quad);
+            add_byte(e->out, i);
+        }
+    }
+}
+
 static void store_packed(const emission *e, uint32_t data) {
     bool is_bytes = e->what->size == 1;
     if (is_avx512(e)) {
@@ -140,7 +156,7 @@ static void update_element(const emission *e, x86_operand place, uint32_t data) 
 
 /* The lane's number is `lane` plus the register `counter`, which may be NO_INDEX or RAX. */
 static void serve_lane(const emission *e, uint32_t counter, uint32_t lane) {
-    enum { MOVSXD = WIDE | 0x63 };
+
     const instruction *what = e->what;
     uint32_t bytes = what->wide ? 8 : 4, data = RDX;
     if (e->in[2].kind == ABSENT) {
@@ -188,6 +204,7 @@ void emit_memory(const emission *e) {
         break;
     case N_GATHER: emit_gather(e); break;
     case N_PREFETCH: encode_legacy(e->out, MAP_0F | 0x18, 1, address_of(e)); break;
+    case N_GATHER_QUADS: emit_quads(e); break;
     case N_STORE: emit_store(e); break;
     default: emit_each_lane(e);
     }

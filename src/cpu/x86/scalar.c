@@ -174,7 +174,7 @@ static void emit_comparison(const emission *e) {
 }
 
 static void emit_unary(const emission *e) {
-    enum { MOVSXD = WIDE | 0x63, POPCNT = PREFIX_F3 | MAP_0F | 0xB8, LZCNT = TZCNT + 1 };
+    enum { POPCNT = PREFIX_F3 | MAP_0F | 0xB8, LZCNT = TZCNT + 1 };
     enum { BZHI = MAP_0F38 | 0xF5 };
     uint32_t width = width_flag(e->what->wide);
     x86_operand a = readable(e->out, e->in[0], e->what->wide, RDX);

@@ -8,7 +8,8 @@ static bool moves_lanes(uint32_t code) {
 }
 
 static bool reaches_memory(uint32_t code) {
-    return (code >= N_LOAD && code <= N_GATHER) || (code >= N_PREFETCH && code <= N_EACH_LANE);
+    return (code >= N_LOAD && code <= N_GATHER_QUADS) ||
+           (code >= N_PREFETCH && code <= N_EACH_LANE);
 }
 
 static uint32_t loose_inputs(const instruction *what) {

@@ -1,6 +1,7 @@
 /* Loads: of one element, of a run, of records that are then taken apart, or by a gather. */
 #include "cpu/native/translate/translate.h"
 
+enum { QUAD = 4 };
 enum { LONGEST_STRETCH = 3 }; /* vectors to pick one vector of lanes from */
 
 static instruction load_at(const ir_op *op, native_opcode code, node pointer, int64_t offset) {
@@ -32,32 +33,78 @@ static void load_run(translator *t, const ir_op *op, const row_memory *memory, f
     }
 }
 
-/* Word `word` of each of a vector's worth of records, which have `words` each. */
-static node words_of_records(translator *t, node pointer, int64_t offset, uint32_t words,
-                             uint32_t word) {
-    if (words == 1)
-        return add_node(
-            t->c,
-            (instruction){
-                .code = N_LOAD, .result = VECTOR, .size = 4, .in = {pointer}, .number = offset});
+static node load_words(translator *t, node pointer, int64_t offset) {
+    return add_node(
+        t->c, (instruction){
+                  .code = N_LOAD, .result = VECTOR, .size = 4, .in = {pointer}, .number = offset});
+}
+
+/* Word `word` of each of a vector's worth of records, which fill `words` vectors. */
+static node unzipped(coder *c, const node *records, uint32_t words, uint32_t word) {
+    if (words == 1) return records[0];
     uint32_t half = words / 2;
-    node front = words_of_records(t, pointer, offset, half, word % half);
-    node back =
-        words_of_records(t, pointer, offset + half * t->c->target->vector_bytes, half, word % half);
-    return vector(t->c, word / half ? N_ODD : N_EVEN, false, front, back);
+    node front = unzipped(c, records, half, word % half);
+    return vector(c, word / half ? N_ODD : N_EVEN, false, front,
+                  unzipped(c, records + half, half, word % half));
 }
 
 static void load_field(translator *t, const ir_op *op, const row_memory *memory, form *result) {
     int64_t start = op->access.offset & -memory->stride;
     uint32_t field = (uint32_t)(op->access.offset - start), words = (uint32_t)memory->stride / 4;
     FOR_EACH_PART(t, part, false) {
-        node lanes =
-            words_of_records(t, memory->pointer, start + part * words * t->c->target->vector_bytes,
-                             words, field / 4);
-        lanes = vector_k(t->c, OP_SHR_U, false, lanes, field % 4 * 8);
+        node records[QUAD] = {0};
+        for (uint32_t i = 0; i < words; i++)
+            records[i] = load_words(t, memory->pointer,
+                                    start + (part * words + i) * t->c->target->vector_bytes);
+        node lanes = vector_k(t->c, OP_SHR_U, false, unzipped(t->c, records, words, field / 4),
+                              field % 4 * 8);
         result->parts[part] = vector_k(t->c, OP_AND, false, lanes, low_bits(8U * op->access.size));
     }
 }
+
+/* ---- Four words in a row for each lane, as of a float4 or an unrolled loop ---- */
+
+static bool is_plain_word_load(const ir_op *op) {
+    return op->code == OP_LOAD && op->access.size == 4 && !op->access.ordered;
+}
+
+static bool begins_quad(const translator *t, const ir_op *first) {
+    uint32_t found = 1;
+    for (const ir_op *op = first->next; op != t->current->end && found < QUAD; op = op->next)
+        found += is_plain_word_load(op) && op_input(op, 0) == op_input(first, 0) &&
+                 op->access.offset == first->access.offset + 4 * found;
+    return is_plain_word_load(first) && found == QUAD;
+}
+
+/* One that has been checked, and that holds the word; or NULL. */
+static const known_quad *quad_with(const translator *t, const ir_op *op, const row_memory *memory) {
+    for (uint32_t i = 0; i < t->quads.count && !t->is_partial && is_plain_word_load(op); i++) {
+        const known_quad *quad = &t->quads.items[i];
+        int64_t within = op->access.offset - quad->offset;
+        if (quad->memory.pointer == memory->pointer && quad->memory.scale == memory->scale &&
+            memcmp(quad->memory.indices, memory->indices, sizeof memory->indices) == 0 &&
+            within >= 0 && within < 4 * QUAD && within % 4 == 0)
+            return quad;
+    }
+    return NULL;
+}
+
+static void load_from_quad(translator *t, const ir_op *op, const known_quad *quad, form *result) {
+    instruction load = load_at(op, N_GATHER_QUADS, quad->memory.pointer, quad->offset);
+    load.scale = (uint8_t)quad->memory.scale;
+    FOR_EACH_PART(t, part, false) {
+        node records[QUAD];
+        load.in[1] = quad->memory.indices[part];
+        for (uint32_t i = 0; i < QUAD; i++) {
+            load.first_lane = (uint8_t)(i * t->g->vector_lanes / QUAD);
+            records[i] = add_pinned_node(t->c, load);
+        }
+        result->parts[part] =
+            unzipped(t->c, records, QUAD, (uint32_t)(op->access.offset - quad->offset) / 4);
+    }
+}
+
+/* ---- Gathers ---- */
 
 static node gather_part(translator *t, instruction gather, node indices, uint32_t scale,
                         uint32_t part) {
@@ -109,7 +156,7 @@ static void load_stretch(translator *t, const ir_op *op, const row_memory *memor
         int64_t start = op->access.offset + memory->stride * part * lanes + lowest;
         node stretch[LONGEST_STRETCH];
         for (uint32_t i = 0; i < LONGEST_STRETCH; i++)
-            stretch[i] = words_of_records(t, memory->pointer, start + i * bytes, 1, 0);
+            stretch[i] = load_words(t, memory->pointer, start + i * bytes);
         node picked = pick_known(t, stretch, LONGEST_STRETCH, words);
         if (op->access.size < 4)
             picked = vector_k(t->c, OP_AND, false,
@@ -119,26 +166,45 @@ static void load_stretch(translator *t, const ir_op *op, const row_memory *memor
     }
 }
 
-typedef enum { BY_ELEMENTS, BY_RECORDS, BY_STRETCHES } load_method;
+typedef enum { BY_ELEMENTS, BY_RECORDS, BY_STRETCHES, BY_QUADS } load_method;
 
 /* Where lanes lie close together, it is quicker to read what is between them too. */
 static load_method method_for(const translator *t, const ir_op *op, const form *address) {
     int64_t stride = address->shape.stride, size = op->access.size;
-    if (t->is_partial || !has_affine_place(t, op, address) || op->access.space == SPACE_LOCAL ||
-        op->access.ordered || stride == 0 || stride == size)
-        return BY_ELEMENTS;
-    if ((stride == 4 || stride == 8 || stride == 16) && size <= 4 && op->access.offset % size == 0)
-        return BY_RECORDS;
-    int64_t longest = LONGEST_STRETCH * MAX(size, 4);
-    return stride >= -longest && stride <= longest ? BY_STRETCHES : BY_ELEMENTS;
+    if (t->is_partial || op->access.ordered) return BY_ELEMENTS;
+    if (has_affine_place(t, op, address) && op->access.space != SPACE_LOCAL) {
+        int64_t longest = LONGEST_STRETCH * MAX(size, 4);
+        if (stride == 0 || stride == size) return BY_ELEMENTS;
+        if ((stride == 4 || stride == 8 || stride == 16) && size <= 4 &&
+            op->access.offset % size == 0)
+            return BY_RECORDS;
+        if (stride >= -longest && stride <= longest) return BY_STRETCHES;
+    }
+    return begins_quad(t, op) ? BY_QUADS : BY_ELEMENTS;
 }
 
 static overreach overreach_of(const translator *t, const ir_op *op, load_method method,
                               int64_t stride) {
-    if (method != BY_RECORDS)
-        return (overreach){0, method == BY_STRETCHES ? t->c->target->vector_bytes : 0};
-    int64_t before = op->access.offset & (stride - 1);
-    return (overreach){before, stride - before - op->access.size};
+    int64_t before = op->access.offset & (int64_t)((uint64_t)stride - 1);
+    switch (method) {
+    case BY_RECORDS: return (overreach){before, stride - before - op->access.size};
+    case BY_STRETCHES: return (overreach){0, t->c->target->vector_bytes};
+    case BY_QUADS: return (overreach){0, 4 * (QUAD - 1)};
+    default: return (overreach){0};
+    }
+}
+
+static void load_apart(translator *t, const ir_op *op, row_memory *memory, bool may_begin_quad,
+                       form *result) {
+    index_lanes(t, memory);
+    if (may_begin_quad && !quad_with(t, op, memory))
+        LIST_ADD(&t->g->forms, t->quads, ((known_quad){*memory, op->access.offset}));
+    const known_quad *quad = quad_with(t, op, memory);
+    if (quad) {
+        load_from_quad(t, op, quad, result);
+    } else {
+        (op->access.size < 4 ? gather_small : gather)(t, op, memory, result);
+    }
 }
 
 void translate_load(translator *t, const ir_op *op) {
@@ -147,7 +213,7 @@ void translate_load(translator *t, const ir_op *op) {
     load_method method = method_for(t, op, address);
     row_memory memory = locate(t, op, address, overreach_of(t, op, method, address->shape.stride));
     form *result = new_form(t, (row_shape){0}, op->access.size == 8);
-    if (method != BY_ELEMENTS) {
+    if (method == BY_RECORDS || method == BY_STRETCHES) {
         (method == BY_RECORDS ? load_field : load_stretch)(t, op, &memory, result);
     } else if (memory.is_affine && memory.stride == 0) {
         load_one(t, op, &memory, result);
@@ -155,8 +221,7 @@ void translate_load(translator *t, const ir_op *op) {
                (memory.covers_row || op->access.size >= 4)) {
         load_run(t, op, &memory, result);
     } else {
-        index_lanes(t, &memory);
-        (op->access.size < 4 ? gather_small : gather)(t, op, &memory, result);
+        load_apart(t, op, &memory, method == BY_QUADS, result);
     }
     t->guard = NULL;
     give_form(t, op, 0, result);

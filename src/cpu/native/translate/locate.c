@@ -38,16 +38,15 @@ static known_site add_site(translator *t, known_site wanted, const ir_op *op,
     return wanted;
 }
 
-/* `low` and `high` are the bytes that the access reaches, from the address. */
 static known_site join_site(translator *t, known_site wanted, const ir_op *op,
-                            check_description check, int64_t low, int64_t high) {
+                            check_description check, overreach extra) {
     wanted.guard = t->guard;
     uint32_t i = 0;
     while (i < t->sites.count && !may_share(t, &t->sites.items[i], &wanted, op)) i++;
     known_site known = i < t->sites.count ? t->sites.items[i] : add_site(t, wanted, op, check);
     site_description *site = description_of(t, &known);
-    site->low = MIN(site->low, low);
-    site->high = MAX(site->high, high);
+    site->low = MIN(site->low, op->access.offset - extra.before);
+    site->high = MAX(site->high, op->access.offset + op->access.size + extra.after);
     site->writes |= op->code != OP_LOAD;
     return known;
 }
@@ -138,7 +137,7 @@ static row_memory locate_affine(translator *t, const ir_op *op, form *address, o
     int64_t stride = address->shape.stride, size = op->access.size;
     bool is_shared = op->access.space == SPACE_SHARED;
     if (is_shared) extra = (overreach){0}; /* see STORAGE_MARGIN */
-    int64_t low = op->access.offset - extra.before, high = op->access.offset + size + extra.after;
+
     /* Small elements have no masked load, so their idle lanes are read too. */
 
     bool is_small_run = op->code == OP_LOAD && size < 4 && stride == size && !is_shared;
@@ -149,8 +148,9 @@ static row_memory locate_affine(translator *t, const ir_op *op, form *address, o
     int64_t span = memory.covers_row ? stride * (t->g->row_lanes - 1) : 0;
     known_site wanted = {first_lane_of(t, address), .stride = span};
     uint32_t known_sites = t->sites.count;
-    known_site known = join_site(t, wanted, op, (check_description){.kind = WITNESS_ADDRESS},
-                                 low + MIN(span, 0), high + MAX(span, 0));
+    known_site known =
+        join_site(t, wanted, op, (check_description){.kind = WITNESS_ADDRESS},
+                  (overreach){extra.before - MIN(span, 0), extra.after + MAX(span, 0)});
     memory.pointer = memory.covers_row ? check_address(t, &known, address->first,
                                                        stride != 0 || is_guarded_load(op))
                                        : check_running_lanes(t, &known, address);
@@ -158,7 +158,7 @@ static row_memory locate_affine(translator *t, const ir_op *op, form *address, o
     if (t->guard) memory.pointer = unless_turned_away(t, op, memory.pointer);
     t->depends_on_mask |= stride != 0;
     if (op->wide && !t->is_partial && stride > 0 && stride <= 16 && t->sites.count > known_sites)
-        prefetch_ahead(t, memory.pointer, low, stride * t->g->row_lanes);
+        prefetch_ahead(t, memory.pointer, op->access.offset, stride * t->g->row_lanes);
     if (op->access.space != SPACE_LOCAL) return memory;
 
     uint32_t apart = local_stride_of(t->g->program);
@@ -193,14 +193,13 @@ static node broadcast(coder *c, bool wide, node value) {
     return vector(c, N_BROADCAST, wide, value, 0);
 }
 
-static row_memory locate_lanes(translator *t, const ir_op *op, form *address) {
+static row_memory locate_lanes(translator *t, const ir_op *op, form *address, overreach extra) {
     coder *c = t->c;
     bool wide = address->wide;
     const node *addresses = parts_of(t, address);
     known_site known =
         join_site(t, (known_site){addresses[0], .origin = addresses[t->g->parts - 1]}, op,
-                  (check_description){.kind = WITNESS_ADDRESSES}, op->access.offset,
-                  op->access.offset + op->access.size);
+                  (check_description){.kind = WITNESS_ADDRESSES}, extra);
     const site_description *site = description_of(t, &known);
     node first = broadcast(c, wide, from_frame(c, SCALAR, SITE_FIELD(site, first, wide ? 8 : 4)));
     node count = from_frame(c, SCALAR, SITE_FIELD(site, count, 4));
@@ -236,7 +235,8 @@ static node clamped_bound(coder *c, node bound, int64_t from, int64_t to) {
 }
 
 /* Turns the site's bounds into bounds on the narrow index, so that no wide lane is needed. */
-static row_memory locate_indexed(translator *t, const ir_op *op, const form *address) {
+static row_memory locate_indexed(translator *t, const ir_op *op, const form *address,
+                                 overreach extra) {
     enum { LARGEST_INDEX = 1 << 30, LARGEST_SCALE = 8 };
     coder *c = t->c;
     const node *indices = parts_of(t, address->index);
@@ -244,8 +244,7 @@ static row_memory locate_indexed(translator *t, const ir_op *op, const form *add
     known_site wanted = {indices[0], address->origin,
                          .stride = 2 * (int64_t)scale + address->is_signed};
     check_description check = {WITNESS_INDICES, .scale = scale, .is_signed = address->is_signed};
-    known_site known =
-        join_site(t, wanted, op, check, op->access.offset, op->access.offset + op->access.size);
+    known_site known = join_site(t, wanted, op, check, extra);
     const site_description *site = description_of(t, &known);
     row_memory memory = {.scale = op->access.size < 4 ? 1 : MIN(scale, LARGEST_SCALE)};
     uint32_t rise = shift - lowest_bit(memory.scale), align = site->op->access.align;
@@ -300,5 +299,5 @@ row_memory locate(translator *t, const ir_op *op, form *address, overreach extra
     if (has_affine_place(t, op, address)) return locate_affine(t, op, address, extra);
     bool is_indexed = address->index && count_bits(address->scale) == 1 &&
                       address->scale <= LARGEST_SCALE && !may_reach_local_memory(t->g->program, op);
-    return is_indexed ? locate_indexed(t, op, address) : locate_lanes(t, op, address);
+    return is_indexed ? locate_indexed(t, op, address, extra) : locate_lanes(t, op, address, extra);
 }

@@ -58,6 +58,12 @@ typedef struct {
     uint32_t site, check;
 } known_site;
 
+/* Memory in which each lane may read four words from this offset on. */
+typedef struct {
+    row_memory memory;
+    int64_t offset;
+} known_quad;
+
 typedef struct {
     generator *g;
     coder *c;
@@ -68,6 +74,7 @@ typedef struct {
     code_label partial_row;
     uint32_t version; /* tells this pass's forms from those of others */
     LIST(known_site) sites;
+    LIST(known_quad) quads;
     LIST(pending_store) stores;
 } translator;
 
