@@ -82,7 +82,9 @@ static const char *const arithmetic_steps[] = {
     "cvt.sat.f32.f32 f, F; fma.rm.f32 F, f, 0f437C0000, 0f4B400001;",
     "ex2.approx.f32 F, F; lg2.approx.ftz.f32 F, F;",
     "sin.approx.f32 F, F; tanh.approx.f32 F, F; rsqrt.approx.f32 F, F;",
-    "cvt.rn.f16.f32 h, F; cvt.f32.f16 F, h;",
+    "mov.b32 x, F; or.b32 x, x, 1; mov.b32 f, x; cvt.rn.f16.f32 h, f; cvt.f32.f16 F, h;", /* Bochs
+                                                                                             errs on
+                                                                                             ties */
     "setp.C.f32 P, F, F; selp.f64 G, G, G, P;",
     "setp.C.f64 P, G, G; selp.f32 F, F, F, P;",
 };

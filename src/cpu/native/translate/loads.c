@@ -40,12 +40,13 @@ static node load_words(translator *t, node pointer, int64_t offset) {
 }
 
 /* Word `word` of each of a vector's worth of records, which fill `words` vectors. */
-static node unzipped(coder *c, const node *records, uint32_t words, uint32_t word) {
-    if (words == 1) return records[0];
-    uint32_t half = words / 2;
-    node front = unzipped(c, records, half, word % half);
-    return vector(c, word / half ? N_ODD : N_EVEN, false, front,
-                  unzipped(c, records + half, half, word % half));
+static node unzipped(coder *c, node records[QUAD], uint32_t words, uint32_t word) {
+    for (; words > 1; words /= 2, word /= 2) {
+        for (uint32_t i = 0; i < words / 2; i++)
+            records[i] =
+                vector(c, word % 2 ? N_ODD : N_EVEN, false, records[2 * i], records[2 * i + 1]);
+    }
+    return records[0];
 }
 
 static void load_field(translator *t, const ir_op *op, const row_memory *memory, form *result) {
