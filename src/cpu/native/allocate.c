@@ -206,6 +206,17 @@ static void chain_uses(coder *c, const node_list *order) {
     }
 }
 
+/* A partial row's code is emitted after the commit but runs before it, when the frame still has
+ * what the commit replaces. */
+static void restore_frame_homes(coder *c, const node_list *order) {
+    for (uint32_t i = 0; i < order->count; i++) {
+        for (int k = 0; k < MAX_OPERANDS; k++) {
+            node_info *input = info_of(c, info_of(c, order->items[i])->what.in[k]);
+            if (input->what.code == N_FRAME) input->home = input->what.place;
+        }
+    }
+}
+
 void emit_in_order(coder *c, const node_list *order, uint32_t stages) {
     allocator self = {.c = c};
     memcpy(self.available, c->target->registers, sizeof self.available);
@@ -215,5 +226,6 @@ void emit_in_order(coder *c, const node_list *order, uint32_t stages) {
         emit_node(&self, order->items[self.position - 1],
                   &c->later_uses.items[(self.position - 1) * MAX_OPERANDS],
                   stages >> STAGE_COMMIT & 1);
+    if (stages >> STAGE_COMMIT & 1) restore_frame_homes(c, order);
     if (stages != 1 << STAGE_BLOCK) c->slots_in_use = kept_slots;
 }
