@@ -9,7 +9,10 @@ import (
 	"unicode/utf8"
 )
 
-const maxLine = 64 << 20
+const (
+	maxLine   = 64 << 20
+	splitJSON = "`jq -c '.[]'` turns one JSON array into such lines"
+)
 
 // readJSONLines reads a vector from each line: an array, or an object with a "vector" or an
 // "embedding". An object's "id" comes back in its matches, and its other fields are ignored.
@@ -41,12 +44,19 @@ func addLine(set *vectorSet, line []byte) error {
 		ID                json.RawMessage
 		Vector, Embedding numbers
 	}
-	var target any = &record
-	if line[0] == '[' {
-		target = &record.Vector
+	var err error
+	switch line[0] {
+	case '{':
+		err = json.Unmarshal(line, &record)
+	case '[':
+		if err = json.Unmarshal(line, &record.Vector); len(line) == 1 || errors.Is(err, errNested) {
+			return errors.New("each vector must have a line of its own, and " + splitJSON)
+		}
+	default:
+		return fmt.Errorf("it begins with %.20q, but must be a JSON array or object", line)
 	}
-	if err := json.Unmarshal(line, target); err != nil {
-		return fmt.Errorf("each line must be one JSON array or object: %w", explainJSON(err))
+	if err != nil {
+		return explainJSON(line, err)
 	}
 	if record.Vector == nil {
 		record.Vector = record.Embedding

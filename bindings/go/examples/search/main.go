@@ -28,6 +28,7 @@ import (
 
 const (
 	maxBatchLimit = 1024
+	readTimeout   = 10 * time.Second
 	stopTimeout   = 20 * time.Second
 )
 
@@ -135,7 +136,7 @@ func openDevice(name string) (*cudrv.Context, error) {
 func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler:        handler,
-		ReadTimeout:    10 * time.Second,
+		ReadTimeout:    readTimeout,
 		WriteTimeout:   searchTimeout + 20*time.Second,
 		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,

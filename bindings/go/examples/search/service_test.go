@@ -6,10 +6,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	cudrv "cudrv.example/cudrv.git/bindings/go"
@@ -112,14 +115,15 @@ func TestBadRequests(t *testing.T) {
 		`{"vector": [ ]}`:              "0 dimensions, but the set has 2",
 		`{"vector": [1, 2, 3]}`:        "3 dimensions",
 		`{"vector": [1, null]}`:        "element 1 of the vector is null",
-		`{"vector": [1, NaN]}`:         "'N'",
+		`{"vector": [1, NaN]}`:         "NaN, at byte 16, is not a finite number",
+		`{'vector': [1, 2]}`:           "invalid at byte 2",
 		`{"vector": [1, "NaN"]}`:       `is "NaN", not a finite number`,
-		`{"vector": [[1, 2]]}`:         "element 0",
+		`{"vector": [[1, 2]]}`:         "holds arrays",
 		`{"vector": [1e999, 2]}`:       "1e999",
 		`{"vector": [0, -0.0]}`:        "all zeros",
 		`{"vector": [1, 2], "k": 0}`:   "from 1 to 128",
 		`{"vector": [1, 2], "k": 129}`: "from 1 to 128",
-		`{"vector": [1, 2], "k": 1.5}`: `"k" cannot be the JSON number 1.5`,
+		`{"vector": [1, 2], "k": 1.5}`: `"k" is the JSON number 1.5, not a plain integer`,
 		`{"vector": [1, 2]} {}`:        "more after",
 	} {
 		refused("POST", "/search", strings.NewReader(body), http.StatusBadRequest, phrase)
@@ -130,6 +134,13 @@ func TestBadRequests(t *testing.T) {
 	refused("GET", "/search", nil, http.StatusMethodNotAllowed, "POST")
 	refused("POST", "/health", nil, http.StatusMethodNotAllowed, "GET")
 	refused("GET", "/", nil, http.StatusNotFound, "/search")
+}
+
+func TestABodyThatStallsIsATimeout(t *testing.T) {
+	request := httptest.NewRequest("POST", "/search", iotest.ErrReader(os.ErrDeadlineExceeded))
+	_, status, err := catalog{dimensions: 2}.readQuery(httptest.NewRecorder(), request)
+	testenv.WantEqual(t, status, http.StatusRequestTimeout)
+	testenv.WantText(t, err.Error(), "more than 10s")
 }
 
 func TestHealthNamesTheDeviceAndItsFault(t *testing.T) {

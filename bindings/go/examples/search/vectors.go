@@ -94,8 +94,10 @@ func loadVectors(path string) (*vectorSet, error) {
 		read = readFvecs
 	case ".jsonl", ".ndjson":
 		read = readJSONLines
+	case ".json":
+		return nil, fmt.Errorf("%s: JSON is read only from a .jsonl file with a vector on each line; %s", path, splitJSON)
 	default:
-		return nil, fmt.Errorf("%s: the name must end in .npy, .fvecs or .jsonl, which tells the format", path)
+		return nil, fmt.Errorf("%s: only .npy, .fvecs and .jsonl files are read; convert it to one of those", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -67,7 +67,8 @@ func TestIDsComeBackAsTheyWere(t *testing.T) {
 func TestBadFilesNameTheirFault(t *testing.T) {
 	pair := encoded(little, []float32{1, 2})
 	for _, c := range [][3]string{
-		{"a.csv", "1,2", "must end in .npy"},
+		{"a.csv", "1,2", "convert it"},
+		{"a.json", "[[1, 2]]", "jq -c"},
 		{"a.npy", "", "numpy.save"},
 		{"a.npy", npy("'<f4'", "False", "(1, 2)", pair)[:40], "header is damaged or cut off"},
 		{"a.npy", npy("'<f4'", "False", "(2, 2)", pair), "8 of its array's 16 bytes"},
@@ -85,7 +86,12 @@ func TestBadFilesNameTheirFault(t *testing.T) {
 		{"a.fvecs", encoded(little, int32(-1)), "no .fvecs file"},
 		{"a.jsonl", "[1, 2]\n\n[3]", "line 3: vector 1 has 1 dimensions, but the first has 2"},
 		{"a.jsonl", "[1, null]", "element 1 of the vector is null"},
-		{"a.jsonl", "[1, 2]\n[3,", "line 2: each line must be one JSON array or object"},
+		{"a.jsonl", "[1, 2]\n[3,", "line 2: the JSON is invalid at byte 3"},
+		{"a.jsonl", "[1]\n[-Infinity]", "line 2: Infinity, at byte 3, is not a finite number"},
+		{"a.jsonl", "[[1, 2], [3, 4]]", "a line of its own"},
+		{"a.jsonl", `[{"vector": [1, 2]}]`, "a line of its own"},
+		{"a.jsonl", "[\n  [1, 2]\n]", "a line of its own"},
+		{"a.jsonl", "1,2\n3,4", `begins with "1,2"`},
 		{"a.jsonl", `{"values": [1]}`, `no "vector" or "embedding"`},
 		{"a.jsonl", "\xff\xfe[\x001\x00]\x00", "not UTF-8"},
 		{"a.jsonl", "[" + strings.Repeat("0,", maxDimensions) + "1]", "from 1 to 65536"},
