@@ -1,5 +1,5 @@
 use crate::handle::{Handle, Root};
-use crate::host_buffer::HostUse;
+use crate::host_use::HostUse;
 use crate::sys::*;
 use crate::{Context, Error, ErrorKind, Pod, Result, Stream};
 use std::fmt;

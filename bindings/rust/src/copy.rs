@@ -1,7 +1,7 @@
 //! Reads, writes, copies and fills.
 
 use crate::buffer::bytes;
-use crate::host_buffer::claim;
+use crate::host_use::claim;
 use crate::sys::*;
 use crate::{Buffer, Error, ErrorKind, Pod, Result, Stream};
 

@@ -47,6 +47,7 @@ mod graph;
 mod handle;
 mod host_buffer;
 mod host_kernel;
+mod host_use;
 mod interop;
 mod kernel;
 mod launch;

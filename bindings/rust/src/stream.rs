@@ -2,7 +2,7 @@ use crate::buffer::Memory;
 use crate::graph::Captured;
 use crate::handle::{Handle, lock};
 use crate::sys::*;
-use crate::{Context, Event, Result, host_buffer};
+use crate::{Context, Event, Result, host_use};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -100,7 +100,7 @@ impl Stream {
             lock(captured).buffers.extend(buffers.into_iter().cloned());
             return Ok(());
         }
-        let claims = host_buffer::claim(buffers)?;
+        let claims = host_use::claim(buffers)?;
         let outcome = call();
         for claim in claims {
             claim.extend_to_end_of(self); // a call that failed may have queued a part of its work

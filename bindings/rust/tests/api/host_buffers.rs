@@ -166,6 +166,25 @@ fn a_panic_under_the_lock_frees_it() -> Result<()> {
 }
 
 #[test]
+fn a_guard_can_go_to_another_thread() -> Result<()> {
+    let mut word = open()?.alloc_pinned::<u8>(1)?;
+    let mut guard = word.lock()?;
+    thread::scope(|scope| scope.spawn(move || guard.fill(7)).join().unwrap());
+    assert_eq!(word.to_vec()?, [7]);
+    Ok(())
+}
+
+#[test]
+fn a_leaked_guard_holds_until_the_next_is_dropped() -> Result<()> {
+    let mut word = open()?.alloc_pinned::<u8>(1)?;
+    std::mem::forget(word.lock()?);
+    assert_fails(word.write(0, &[1]), ErrorKind::InvalidState, "locked");
+    word.lock()?[0] = 7;
+    assert_eq!(word.to_vec()?, [7]);
+    Ok(())
+}
+
+#[test]
 fn memory_that_faulty_work_may_still_use_cannot_be_locked() -> Result<()> {
     let context = Context::new(Device::Cpu)?;
     let (mut used, mut unused) = (context.alloc_pinned::<u32>(1)?, context.alloc_pinned::<u32>(1)?);
@@ -173,6 +192,7 @@ fn memory_that_faulty_work_may_still_use_cannot_be_locked() -> Result<()> {
     let too_many = LaunchConfig::for_items(2, 2);
     unsafe { context.stream().launch(&fill, too_many, &[&used, &1u32, &2u32]) }?;
     assert_fails(used.lock(), ErrorKind::KernelFault, "out-of-bounds");
+    assert_fails(used.to_vec(), ErrorKind::KernelFault, "out-of-bounds"); // and it is not locked
     assert_eq!(*unused.lock()?, [0]);
     Ok(())
 }
