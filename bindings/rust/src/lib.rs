@@ -45,6 +45,7 @@ mod error;
 mod event;
 mod graph;
 mod handle;
+mod health;
 mod host_buffer;
 mod host_kernel;
 mod host_use;
@@ -58,7 +59,7 @@ mod sys;
 
 pub use buffer::Buffer;
 pub use bytemuck::Pod;
-pub use context::{Context, Counters, Health, MemoryInfo};
+pub use context::{Context, MemoryInfo};
 pub use copy::Rectangle;
 pub use device::{
     Attribute, Device, DeviceInfo, DriverCandidate, driver_candidates, driver_version, gpu_count,
@@ -66,6 +67,7 @@ pub use device::{
 pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
 pub use graph::Graph;
+pub use health::{Counters, Health};
 pub use host_buffer::{HostBuffer, HostGuard};
 pub use host_kernel::HostLaunch;
 pub use kernel::{Kernel, KernelInfo, Param, ParamKind, SuggestedBlock};

@@ -1,12 +1,15 @@
 //! Finding and loading the C library.
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
 use crate::sys::{CUDRV_VERSION_MAJOR, CUDRV_VERSION_MINOR, Functions};
 use crate::{Error, ErrorKind, Result, host_kernel};
-use libloading::Library;
 use std::env;
 use std::error::Error as _;
 use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
@@ -126,79 +129,4 @@ fn bind(name: &Path) -> Result<Functions, String> {
     // SAFETY: the library is never unloaded, and its ABI only grows within a major version.
     unsafe { Functions::find(&library) }
         .map_err(|missing| format!("{shown} is older than this crate: it lacks {missing}"))
-}
-
-#[cfg(unix)]
-mod os {
-    use super::*;
-    use libloading::os::unix;
-    use std::io::{self, Read};
-
-    pub(super) const NAMES: [&str; 2] = ["libcudrv.so.0", "libcudrv.so"];
-
-    /// The dynamic linker searches for a bare name.
-    pub(super) fn system_candidates() -> Vec<PathBuf> {
-        NAMES.map(PathBuf::from).into()
-    }
-
-    pub(super) fn is_privileged() -> bool {
-        unsafe extern "C" {
-            safe fn getuid() -> u32;
-            safe fn geteuid() -> u32;
-            safe fn getgid() -> u32;
-            safe fn getegid() -> u32;
-        }
-        getuid() != geteuid() || getgid() != getegid()
-    }
-
-    /// `dlopen` would die of SIGBUS on a file that is cut off. ELF's section headers come last.
-    pub(super) fn check_whole(path: &Path) -> io::Result<()> {
-        let size = path.metadata()?.len();
-        let mut header = [0; 64];
-        if size >= 64 {
-            std::fs::File::open(path)?.read_exact(&mut header)?;
-        }
-        let sections: u64 = bytemuck::pod_read_unaligned(&header[40..48]);
-        if header.starts_with(b"\x7fELF\x02") && sections < size {
-            return Ok(());
-        }
-        Err(io::Error::other("cut off, or not a library for this system"))
-    }
-
-    pub(super) fn open(name: &Path) -> Result<Library, libloading::Error> {
-        // SAFETY: as with a linked library, the program trusts the places where it is looked for.
-        unsafe { unix::Library::open(Some(name), unix::RTLD_NOW | unix::RTLD_LOCAL) }
-            .map(Into::into)
-    }
-}
-
-#[cfg(windows)]
-mod os {
-    use super::*;
-    use libloading::os::windows;
-
-    pub(super) const NAMES: [&str; 1] = ["cudrv.dll"];
-
-    /// Windows' own search would include the working directory.
-    pub(super) fn system_candidates() -> Vec<PathBuf> {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let files = env::split_paths(&path).map(|folder| folder.join(NAMES[0]));
-        files.filter(|file| file.is_absolute() && file.exists()).collect()
-    }
-
-    pub(super) fn is_privileged() -> bool {
-        false
-    }
-
-    /// Windows refuses a file that is cut off by itself.
-    pub(super) fn check_whole(path: &Path) -> std::io::Result<()> {
-        path.metadata().map(drop)
-    }
-
-    pub(super) fn open(path: &Path) -> Result<Library, libloading::Error> {
-        let dependencies =
-            windows::LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | windows::LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;
-        // SAFETY: as with a linked library, the program trusts the places where it is looked for.
-        unsafe { windows::Library::load_with_flags(path, dependencies) }.map(Into::into)
-    }
 }
