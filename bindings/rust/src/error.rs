@@ -14,9 +14,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// let error = buffer.write(1, &[1, 2]).unwrap_err();
 /// assert_eq!(error.kind(), ErrorKind::OutOfRange);
 /// assert!(error.to_string().contains("8 bytes at offset 4"));
+/// assert_eq!(format!("{error:?}"), format!("OutOfRange: {error}"));
 /// # Ok::<(), cudrv::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -141,6 +142,17 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
+    }
+}
+
+/// This is what `main` and `unwrap` print, so the message and the log are not escaped.
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}: {}", self.kind, self.message)?;
+        match self.log() {
+            None | Some("") => Ok(()),
+            Some(log) => write!(formatter, "\n{log}"),
+        }
     }
 }
 

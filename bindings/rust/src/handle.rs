@@ -27,13 +27,7 @@ impl Drop for Root {
     }
 }
 
-impl fmt::Debug for Root {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.raw.fmt(formatter)
-    }
-}
-
-pub(crate) trait Destroy: Copy {
+pub(crate) trait Destroy: Copy + fmt::Debug {
     /// # Safety
     ///
     /// No reference into the handle's memory may be left.
@@ -60,7 +54,6 @@ destroyed_by! {
 }
 
 /// A handle in a context.
-#[derive(Debug)]
 pub(crate) struct Handle<Raw: Destroy> {
     pub(crate) raw: Raw,
     pub(crate) root: Arc<Root>,
@@ -85,5 +78,11 @@ impl<Raw: Destroy> Drop for Handle<Raw> {
             // SAFETY: a reference into a buffer borrows the value that owns this.
             let _ = unsafe { self.raw.destroy() };
         }
+    }
+}
+
+impl<Raw: Destroy> fmt::Debug for Handle<Raw> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.raw.fmt(formatter)
     }
 }

@@ -35,7 +35,6 @@ use std::{fmt, slice};
 /// println!("{}", words[0]);
 /// # Ok::<(), cudrv::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct HostBuffer<T> {
     buffer: Buffer<T>,
     host: Arc<HostUse>,
@@ -97,6 +96,12 @@ impl<T> Deref for HostBuffer<T> {
 
     fn deref(&self) -> &Buffer<T> {
         &self.buffer
+    }
+}
+
+impl<T> fmt::Debug for HostBuffer<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Host{:?}", self.buffer)
     }
 }
 

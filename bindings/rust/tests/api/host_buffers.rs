@@ -32,6 +32,7 @@ fn both_kinds_start_as_zeros_and_outlive_the_context() -> Result<()> {
     let buffers = open().map(|context| [context.alloc_pinned(999), context.alloc_managed(999)])?;
     for buffer in buffers {
         let mut buffer: HostBuffer<u64> = buffer?;
+        assert_eq!(format!("{buffer:?}"), "HostBuffer([u64; 999])");
         assert_eq!(*buffer.lock()?, [0; 999]);
         buffer.lock()?[998] = 7;
         assert_eq!(buffer.view(998..)?.to_vec()?, [7]);

@@ -81,6 +81,7 @@ fn bad_ptx_comes_back_with_the_log() -> Result<()> {
     let error = context.load_with(WRITTEN.replace("trap;", "tarp;"), &options).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidModule);
     assert!(error.log().unwrap().contains("tarp"), "{error:?}");
+    assert_eq!(format!("{error:?}"), format!("InvalidModule: {error}\n{}", error.log().unwrap()));
     Ok(())
 }
 
