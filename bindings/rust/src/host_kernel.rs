@@ -55,8 +55,9 @@ impl Module {
     /// that the CPU cannot run. On a GPU this only checks the name.
     ///
     /// The function does the work of a range of blocks, where x counts fastest, and is called on
-    /// several threads at once. An error code is a [kernel fault](crate::ErrorKind::KernelFault),
-    /// and so is a panic, as code 101. Its calls to cudrv fail.
+    /// several threads at once, each with a stack of 1 MiB. An error code is a
+    /// [kernel fault](crate::ErrorKind::KernelFault), and so is a panic, as code 101. Its calls to
+    /// cudrv fail.
     ///
     /// It is dropped only with the context, so it should own nothing that is in the context.
     ///
