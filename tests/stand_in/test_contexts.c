@@ -66,6 +66,21 @@ TEST(a_time_limit_applies_to_later_launches) {
     leave_context();
 }
 
+TEST(a_graph_has_the_time_limit_of_its_launch) {
+    CUcontext context = enter_context();
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr counter = new_words(1);
+    cpu_extras.set_time_limit(context, 5000);
+    assert_success(cu.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    assert_success(try_blocks("meet", 1, stream, counter, UINT32_MAX));
+    CUgraphExec graph = end_capture(stream);
+    cpu_extras.set_time_limit(context, 20);
+    assert_success(cu.cuGraphLaunch(graph, stream));
+    assert_result(cu.cuStreamSynchronize(stream), CUDA_ERROR_LAUNCH_TIMEOUT);
+    assert_holds(fault_report(context), "meet", "20 ms");
+    leave_context();
+}
+
 static void cancel(void *context) {
     cpu_extras.context_cancel(context);
 }
@@ -160,6 +175,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_context_cannot_reach_or_harm_another),
         cmocka_unit_test(the_first_fault_stands_and_stops_other_streams),
         cmocka_unit_test(a_time_limit_applies_to_later_launches),
+        cmocka_unit_test(a_graph_has_the_time_limit_of_its_launch),
         cmocka_unit_test(cancelling_ends_a_copy_that_waits_behind_an_endless_kernel),
         cmocka_unit_test(destroying_a_busy_context_frees_all_that_is_in_it),
         cmocka_unit_test(launches_outlive_their_modules_handle),

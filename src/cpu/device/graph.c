@@ -103,7 +103,9 @@ CUresult cpu_cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     if (!executable || executable->graph->context != context) return CUDA_ERROR_INVALID_VALUE;
     queued_graph *queued = malloc(sizeof *queued);
     if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
-    *queued = (queued_graph){{.run = run_graph, .release = release_queued},
+    *queued = (queued_graph){{.time_limit_ms = atomic_load(&context->time_limit_ms),
+                              .run = run_graph,
+                              .release = release_queued},
                              hold_graph(executable->graph)};
     return scheduler_submit(stream, &queued->base, &executable->last_launch);
 }

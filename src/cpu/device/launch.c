@@ -47,7 +47,8 @@ static void run_grid(const queued_launch *queued, const executor *on) {
     grid_task task = {queued->launch, queued->program ? NULL : &queued->host, on->priority};
     task.launch.memory = memory_use_begin(&context->memory, &user);
     task.launch.serial = atomic_fetch_add(&context->launches_begun, 1) + 1;
-    task.launch.deadline = deadline_after(task.launch.time_limit_ms);
+    task.launch.time_limit_ms = on->time_limit_ms;
+    task.launch.deadline = deadline_after(on->time_limit_ms);
     if (queued->is_cooperative)
         run_cooperatively(&task, on);
     else
@@ -128,7 +129,9 @@ static queued_launch *create_launch(CUfunction kernel, host_binding bound,
     if (!queued) return NULL;
     CUcontext context = kernel->module->context;
     const uint32_t *grid = request->grid, *block = request->block;
-    queued->base = (operation){.run = run_launch, .release = release_launch};
+    queued->base = (operation){.time_limit_ms = atomic_load(&context->time_limit_ms),
+                               .run = run_launch,
+                               .release = release_launch};
     queued->module = kernel->module;
     atomic_fetch_add(&kernel->module->references, 1);
     queued->is_cooperative = request->is_cooperative;
@@ -136,8 +139,7 @@ static queued_launch *create_launch(CUfunction kernel, host_binding bound,
     queued->launch = (kernel_launch){.grid = {grid[0], grid[1], grid[2]},
                                      .dynamic_shared_bytes = request->shared_bytes,
                                      .worker_count = context->workers.worker_count,
-                                     .stop = &context->stop,
-                                     .time_limit_ms = atomic_load(&context->time_limit_ms)};
+                                     .stop = &context->stop};
     pack_params(queued, kernel, request->params);
     return queued;
 }

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     CUcontext context;
     block_runner *engine;
-    int priority; /* its stream's */
+    int priority;           /* its stream's */
+    uint64_t time_limit_ms; /* the queued operation's, which for a captured launch is its graph's */
 } executor;
 
 /* The first member of a block from malloc. Either function may be NULL. */
@@ -25,9 +26,10 @@ typedef struct operation operation;
 struct operation {
     chain_link link;
     uint64_t serial;
-    milestone after; /* what it waits for besides its stream's earlier work */
-    bool is_marker;  /* only keeps a place in the order, and so never waits for room */
-    bool is_turn;    /* stands for another thread's work; see scheduler_begin_turn */
+    milestone after;        /* what it waits for besides its stream's earlier work */
+    bool is_marker;         /* only keeps a place in the order, and so never waits for room */
+    bool is_turn;           /* stands for another thread's work; see scheduler_begin_turn */
+    uint64_t time_limit_ms; /* for each kernel that it runs, or 0 */
     /* Called after a fault too. In a graph it is called many times, even at once. */
     void (*run)(const operation *self, const executor *on);
     /* Lets go of what it holds. */

@@ -120,7 +120,7 @@ static operation *runnable_operation(CUstream stream) {
 
 static void run_operation(stream_thread *self, operation *work) {
     CUstream stream = self->stream;
-    executor on = {self->owner->context, self->engine, stream->priority};
+    executor on = {self->owner->context, self->engine, stream->priority, work->time_limit_ms};
     wait_until_reached((milestone){stream, work->serial});
     wait_until_reached(work->after);
     os_mutex_unlock(&self->owner->lock);
