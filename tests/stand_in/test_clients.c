@@ -19,6 +19,14 @@ CONTEXT_TEST(queued_work_survives_a_free_and_an_unload) {
     assert_true(free_memory() >= before);
 }
 
+CONTEXT_TEST(an_unload_waits_for_the_modules_kernels) {
+    enum { BLOCKS = 100000 };
+    uint32_t *counts = pinned_words(BLOCKS);
+    assert_success(try_blocks("tally", BLOCKS, NULL, ADDRESS_OF(counts), 1));
+    assert_success(cu.cuModuleUnload(test_module()));
+    assert_int_equal(counts[BLOCKS - 1], 1);
+}
+
 CONTEXT_TEST(freeing_nothing_succeeds) {
     CUdeviceptr empty;
     assert_success(CALL(cuMemAllocAsync, &empty, 0, NULL));
@@ -281,6 +289,7 @@ int main(int argc, char **argv) {
     set_variable("CUDRV_STAND_IN_DEVICES", "2");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queued_work_survives_a_free_and_an_unload),
+        cmocka_unit_test(an_unload_waits_for_the_modules_kernels),
         cmocka_unit_test(freeing_nothing_succeeds),
         cmocka_unit_test(an_object_may_be_released_with_no_context_current),
         cmocka_unit_test(a_function_is_found_in_the_version_of_its_time),

@@ -145,6 +145,9 @@ CUresult cpu_cuModuleUnload(CUmodule module) {
     if (!result) result = capture_check_unsafe_call();
     if (result) return result;
     if (!module || module->context != context) return CUDA_ERROR_INVALID_HANDLE;
+    /* On a GPU, what its kernels print is out once this returns, so a program may then exit. */
+    if (cpu_personality.kind && atomic_load(&module->references) > 1)
+        scheduler_wait(scheduler_milestone(&context->streams.whole_context));
     result = cpu_fault(context);
     atomic_store(&module->is_unloaded, true);
     punish_use_after_unload(module);
