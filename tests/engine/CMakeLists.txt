@@ -10,7 +10,7 @@ cudrv_add_test(engine_addresses SOURCES addresses.c EACH_ENGINE LIBRARIES cudrv_
 cudrv_add_test(engine_choice SOURCES choice.c LIBRARIES cudrv_test_support)
 cudrv_add_ptxas_test(engine_kernel_bugs)
 cudrv_add_test(engine_differential SOURCES differential.c invented.c LIBRARIES cudrv_isa_harness
-               DEFINITIONS SANITIZED=$<BOOL:${sanitized}>)
+               DEFINITIONS IS_SLOW_BUILD=$<OR:$<BOOL:${sanitized}>,$<BOOL:${CMAKE_CROSSCOMPILING}>>)
 cudrv_add_ptxas_test(engine_differential)
 foreach(topic refusals limits)
     cudrv_add_test(engine_${topic} SOURCES ${topic}.c LIBRARIES cudrv_test_support

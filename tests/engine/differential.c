@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_SEEDS = SANITIZED ? 250 : 1000, ASSEMBLED_SEEDS = 60 };
+enum { DEFAULT_SEEDS = IS_SLOW_BUILD ? 250 : 1000, ASSEMBLED_SEEDS = 60 };
 
 typedef struct {
     cudrv_status status;
