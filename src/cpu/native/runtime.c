@@ -61,7 +61,9 @@ static void refuel(native_state *state, const ir_block *latch) {
         row * row_lanes + lowest_bit(lanes_in_row(state->running, row, row_lanes));
     check_for_stop(self, latch->origin);
     follow_trails(state, IN_LOOP);
-    if (latch->polls && self->back_jumps % YIELD_EVERY < FULL_TANK) os_yield();
+    bool others_need_a_turn =
+        self->launch->grid_workspace || self->back_jumps % YIELD_EVERY < FULL_TANK;
+    if (latch->polls && others_need_a_turn) os_yield();
 }
 
 static void scatter_lanes(native_state *state, const ir_block *block) {
