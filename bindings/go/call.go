@@ -1,6 +1,7 @@
 package cudrv
 
 import (
+	"cmp"
 	"reflect"
 	"sync"
 	"syscall"
@@ -31,12 +32,16 @@ func call(fn *function, args ...any) error {
 	f := frames.Get().(*frame)
 	defer frames.Put(f)
 	defer clear(f.pointers[:])
+	var subject *handle
 	for i, arg := range args {
-		if err := f.set(i, arg); err != nil {
+		if o, ok := arg.(object); ok {
+			f.words[i] = uintptr(o.ref().id)
+			subject = cmp.Or(subject, o.ref())
+		} else if err := f.set(i, arg); err != nil {
 			return err
 		}
 	}
-	return f.invoke(fn, len(args))
+	return subject.explain(f.invoke(fn, len(args)))
 }
 
 // get calls a C function whose last argument before the error record is its one result.
@@ -47,10 +52,6 @@ func get[T any](fn *function, args ...any) (T, error) {
 }
 
 func (f *frame) set(i int, arg any) error {
-	if o, ok := arg.(object); ok {
-		f.words[i] = uintptr(o.ref().id)
-		return nil
-	}
 	switch v := reflect.ValueOf(arg); {
 	case v.CanInt():
 		f.words[i] = uintptr(v.Int())

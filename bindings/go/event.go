@@ -73,8 +73,10 @@ func WaitAny(ctx context.Context, events ...*Event) (int, error) {
 	for i, event := range events {
 		ids[i] = event.ref().id
 	}
-	if index, err := firstDone(ids, 0); !errors.Is(err, errTimeout) {
-		return index, err
+	if index, err := firstDone(ids, 0); index >= 0 {
+		return index, events[index].ref().explain(err)
+	} else if !errors.Is(err, errTimeout) {
+		return -1, err
 	}
 
 	type outcome struct {

@@ -1,6 +1,7 @@
 package cudrv
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"runtime/debug"
@@ -17,7 +18,7 @@ import (
 //
 // It is called on the CPU device's threads, several at once. Of this package it may call only
 // [HostValue] and [HostSlice], and it must not call [runtime.Goexit]. An error or a panic is a kernel
-// fault, and [Context.Health] has it in its Cause.
+// fault, and is in the error of each call that reports that.
 type HostKernel func(launch *HostLaunch, first, count int) error
 
 // A HostLaunch is a launch as a [HostKernel] sees it, valid until that returns.
@@ -154,9 +155,12 @@ func (s *hostKernelSet) forget() {
 }
 
 // explain adds a host kernel's own error to a fault, of which C saw only a number.
-func (s *hostKernelSet) explain(fault error) error {
-	if failure := s.failure.Load(); failure != nil && fault != nil {
-		return fmt.Errorf("%w: %w", fault, *failure)
+func (h *handle) explain(err error) error {
+	if h == nil || h.context == nil || !errors.Is(err, ErrKernelFault) {
+		return err
 	}
-	return fault
+	if failure := h.context.hostKernels.failure.Load(); failure != nil {
+		return errors.Join(*failure, err)
+	}
+	return err
 }

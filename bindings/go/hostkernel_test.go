@@ -75,7 +75,27 @@ func TestHostKernelFailureIsAFault(t *testing.T) {
 		r := newRig(t, cudrv.CPU)
 		check(t, r.module.SetHostKernel("fill", fn))
 		check(t, r.kernel("fill").Launch(one, r.buffer(t, 0), 7, 2))
-		wantError(t, r.Wait(t.Context()), cudrv.ErrKernelFault)
-		wantError(t, testenv.Must(r.Health()).Cause, cudrv.ErrKernelFault, phrase)
+		wantError(t, r.Wait(t.Context()), cudrv.ErrKernelFault, phrase)
+	}
+}
+
+func TestEveryReportOfTheFaultHasTheHostKernelsError(t *testing.T) {
+	r, mine, fail := newRig(t, cudrv.CPU), errors.New("mine"), make(chan struct{})
+	check(t, r.module.SetHostKernel("fill", func(*cudrv.HostLaunch, int, int) error {
+		<-fail
+		return mine
+	}))
+	fill, b, event := r.kernel("fill"), r.buffer(t, 0), testenv.Must(r.NewEvent())
+	check(t, fill.Launch(one, b, 7, 1))
+	check(t, event.Record(nil))
+	sleeping, _, polled := event.Done(), event.Done(), event.Done()
+	close(fail)
+
+	reports := []error{<-sleeping, <-polled}
+	_, fromAny := cudrv.WaitAny(t.Context(), event)
+	for _, err := range append(reports, fromAny, r.Wait(t.Context()), b.Read(t.Context(), []uint32{0}),
+		fill.Launch(one, b, 7, 1), testenv.Must(r.Health()).Cause) {
+		wantError(t, err, cudrv.ErrKernelFault)
+		testenv.WantEqual(t, errors.Is(err, mine), true)
 	}
 }

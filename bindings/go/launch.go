@@ -74,5 +74,5 @@ func (k *Kernel) Launch(config LaunchConfig, args ...any) error {
 	stream := k.handle.streamOr(config.Stream)
 	stream.queueing.Lock()
 	defer stream.queueing.Unlock()
-	return f.invoke(fnLaunch, 4)
+	return k.handle.explain(f.invoke(fnLaunch, 4))
 }

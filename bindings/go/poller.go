@@ -21,7 +21,7 @@ const (
 // A waiter is an event whose outcome someone wants.
 type waiter struct {
 	ctx    context.Context
-	event  uint64
+	event  *handle
 	report func(error)
 }
 
@@ -91,7 +91,7 @@ func (p *poller) rest(d time.Duration) {
 func serve(waiters []waiter, timeout time.Duration) []waiter {
 	events := make([]uint64, len(waiters))
 	for i, w := range waiters {
-		events[i] = w.event
+		events[i] = w.event.id
 	}
 	for next := 0; next < len(waiters); next, timeout = next+1, 0 {
 		index, err := firstDone(events[next:], timeout)
@@ -110,7 +110,7 @@ func serve(waiters []waiter, timeout time.Duration) []waiter {
 }
 
 func (w *waiter) finish(err error) {
-	w.report(err)
+	w.report(w.event.explain(err))
 	w.report = nil
 }
 

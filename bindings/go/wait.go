@@ -58,7 +58,7 @@ func waitHere(ctx context.Context, q *quota, untimed, timed *function, o object)
 // may give up, and report that instead. report must not block.
 func watch(ctx context.Context, q *quota, event *Event, report func(error)) {
 	if !q.enter() {
-		thePoller.add(waiter{ctx, event.handle.id, report})
+		thePoller.add(waiter{ctx, &event.handle, report})
 		return
 	}
 	go func() {

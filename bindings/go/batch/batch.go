@@ -26,7 +26,7 @@ const queueLimit = 1 << 20
 // goes to every item of the batch, so put an item's own failure in its result. A panic becomes such
 // an error. ctx is cancelled once every caller in the batch has given up.
 //
-// Both slices are reused, and must not be kept.
+// Both slices are reused, and must not be kept. It must not call [runtime.Goexit], as t.Fatal does.
 type Func[In, Out any] func(ctx context.Context, in []In, out []Out) error
 
 // Options bound a batcher. A field that is zero or less has its default.
