@@ -10,12 +10,8 @@ struct stream_thread {
     os_thread thread;
 };
 
-/* Each waiter has a wakeup of its own, so that it sleeps through the work it doesn't need. */
-typedef struct {
-    chain_link link;
-    uint64_t serial;
-    wakeup arrived;
-} waiter;
+static void schedule(CUstream stream);
+static void serve_streams(void *argument);
 
 /* ---- Order; the lock is held -------------------------------------------- */
 
@@ -32,7 +28,7 @@ static bool holds_up(CUstream stream, uint64_t serial, bool asking) {
     if (!has_work_before(stream, serial)) return false;
     if (asking && stream->wanted_before < serial) {
         stream->wanted_before = serial;
-        if (stream->thread) wakeup_call(&stream->thread->has_work);
+        schedule(stream);
     }
     return true;
 }
@@ -55,12 +51,13 @@ static CUstream find_laggard(milestone point, bool asking) {
 static void wait_until_reached(milestone point) {
     CUstream laggard;
     while (point.stream && (laggard = find_laggard(point, true))) {
-        waiter self = {.serial = point.serial};
-        wakeup_init(&self.arrived);
+        wakeup arrived;
+        wakeup_init(&arrived);
+        waiter self = {.serial = point.serial, .arrived = &arrived};
         chain_append(&laggard->waiters, &self.link);
-        wakeup_wait(&self.arrived, &laggard->owner->lock);
+        wakeup_wait(&arrived, &laggard->owner->lock);
         chain_remove(&laggard->waiters, &self.link);
-        wakeup_destroy(&self.arrived);
+        wakeup_destroy(&arrived);
     }
 }
 
@@ -86,48 +83,118 @@ static void append_operation(CUstream stream, operation *work) {
     refile(stream, old);
 }
 
+/* ---- Giving streams threads; the lock is held ---------------------------- */
+
+static void add_spare_thread(stream_thread *idle) {
+    idle->stream = NULL;
+    chain_append(&idle->owner->spare_threads, &idle->link);
+    idle->owner->spare_count++;
+}
+
+static bool start_spare_thread(scheduler *owner) {
+    if (owner->thread_count == MOST_STREAM_THREADS) return false;
+    stream_thread *self = calloc(1, sizeof *self);
+    if (!self) return false;
+    self->owner = owner;
+    self->engine = block_runner_create(0);
+    wakeup_init(&self->has_work);
+    if (self->engine && os_thread_start(&self->thread, serve_streams, self)) {
+        owner->thread_count++;
+        add_spare_thread(self);
+        return true;
+    }
+    wakeup_destroy(&self->has_work);
+    block_runner_destroy(self->engine);
+    free(self);
+    return false;
+}
+
 static void dismiss_spare_thread(scheduler *self) {
     stream_thread *oldest = chain_take(&self->spare_threads);
     self->spare_count--;
+    self->thread_count--;
+    self->departing_count++;
     oldest->dismissed = true;
     wakeup_call(&oldest->has_work);
 }
 
-static void give_up_thread(CUstream stream) {
-    scheduler *owner = stream->owner;
-    chain_append(&owner->spare_threads, &stream->thread->link);
-    stream->thread->stream = NULL;
-    stream->thread = NULL;
-    if (++owner->spare_count > SPARE_STREAM_THREADS) dismiss_spare_thread(owner);
+/* Prefers the thread that worked last, which may not be asleep yet. A stream that gets none stays
+ * ready until an operation ends. */
+static void hand_out_threads(scheduler *self) {
+    while (self->ready.first && (self->spare_count > 0 || start_spare_thread(self))) {
+        stream_thread *chosen = (stream_thread *)self->spare_threads.last;
+        chain_remove(&self->spare_threads, &chosen->link);
+        self->spare_count--;
+        chosen->stream = ((waiter *)chain_take(&self->ready))->stream;
+        wakeup_call(&chosen->has_work);
+    }
+}
+
+static bool waits_in_line(CUstream stream, milestone point) {
+    CUstream laggard = point.stream ? find_laggard(point, true) : NULL;
+    if (!laggard) return false;
+    stream->place.serial = point.serial;
+    chain_append(&laggard->waiters, &stream->place.link);
+    return true;
+}
+
+/* For a stream whose first operation may have become able to run. */
+static void schedule(CUstream stream) {
+    const operation *work = first_operation(stream);
+    if (stream->is_scheduled || !has_work_before(stream, stream->wanted_before) || work->is_turn)
+        return;
+    stream->is_scheduled = true;
+    if (waits_in_line(stream, (milestone){stream, work->serial}) ||
+        waits_in_line(stream, work->after))
+        return;
+    chain_append(&stream->owner->ready, &stream->place.link);
+    hand_out_threads(stream->owner);
+}
+
+static void reschedule(CUstream stream) {
+    stream->is_scheduled = false;
+    schedule(stream);
+}
+
+static void release_waiters(CUstream stream) {
+    chain released = {0};
+    for (chain_link *link = stream->waiters.first, *next; link; link = next) {
+        next = link->next;
+        const waiter *other = (const waiter *)link;
+        if (has_work_before(stream, other->serial)) continue;
+        if (other->arrived) {
+            wakeup_call(other->arrived);
+        } else {
+            chain_remove(&stream->waiters, link);
+            chain_append(&released, link);
+        }
+    }
+    for (const waiter *other; (other = chain_take(&released));) reschedule(other->stream);
 }
 
 static void finish_first_operation(CUstream stream) {
     chain_take(&stream->queue);
     stream->length--;
     refile(stream, &stream->owner->busy);
-    if (stream->length == 0 && stream->thread) give_up_thread(stream);
-    CHAIN_EACH(waiter, other, stream->waiters) {
-        if (!has_work_before(stream, other->serial)) wakeup_call(&other->arrived);
-    }
+    reschedule(stream);
+    release_waiters(stream);
 }
 
 /* ---- A stream's thread -------------------------------------------------- */
 
-static operation *runnable_operation(CUstream stream) {
-    if (!stream || !has_work_before(stream, stream->wanted_before)) return NULL;
-    return first_operation(stream)->is_turn ? NULL : first_operation(stream);
-}
-
-static void run_operation(stream_thread *self, operation *work) {
+static void run_operation(stream_thread *self) {
+    scheduler *owner = self->owner;
     CUstream stream = self->stream;
-    executor on = {self->owner->context, self->engine, stream->priority, work->time_limit_ms};
-    wait_until_reached((milestone){stream, work->serial});
-    wait_until_reached(work->after);
-    os_mutex_unlock(&self->owner->lock);
+    operation *work = first_operation(stream);
+    executor on = {owner->context, self->engine, stream->priority, work->time_limit_ms};
+    os_mutex_unlock(&owner->lock);
     if (work->run) work->run(work, &on);
     if (work->release) work->release(work);
-    os_mutex_lock(&self->owner->lock);
+    os_mutex_lock(&owner->lock);
+    add_spare_thread(self);
+    hand_out_threads(owner);
     finish_first_operation(stream);
+    if (owner->spare_count > SPARE_STREAM_THREADS) dismiss_spare_thread(owner);
     free(work);
 }
 
@@ -143,50 +210,18 @@ static void serve_streams(void *argument) {
     scheduler *owner = self->owner;
     os_mutex_lock(&owner->lock);
     while (!self->dismissed) {
-        operation *work = runnable_operation(self->stream);
-        if (work)
-            run_operation(self, work);
+        if (self->stream)
+            run_operation(self);
         else
             wakeup_wait(&self->has_work, &owner->lock);
     }
     stream_thread *previous = owner->departed;
     owner->departed = self;
-    owner->thread_count--;
+    owner->departing_count--;
     wakeup_call(&owner->thread_departed);
     os_mutex_unlock(&owner->lock);
     block_runner_destroy(self->engine);
     bury(previous);
-}
-
-static stream_thread *start_thread(scheduler *owner) {
-    stream_thread *self = calloc(1, sizeof *self);
-    if (!self) return NULL;
-    self->owner = owner;
-    self->engine = block_runner_create(0);
-    wakeup_init(&self->has_work);
-    if (self->engine && os_thread_start(&self->thread, serve_streams, self)) {
-        owner->thread_count++;
-        return self;
-    }
-    wakeup_destroy(&self->has_work);
-    block_runner_destroy(self->engine);
-    free(self);
-    return NULL;
-}
-
-/* Prefers the thread that worked last, which may not be asleep yet. */
-static bool ensure_thread(CUstream stream) {
-    if (stream->thread) return true;
-    scheduler *owner = stream->owner;
-    stream->thread = (stream_thread *)owner->spare_threads.last;
-    if (stream->thread) {
-        chain_remove(&owner->spare_threads, &stream->thread->link);
-        owner->spare_count--;
-    } else {
-        stream->thread = start_thread(owner);
-    }
-    if (stream->thread) stream->thread->stream = stream;
-    return stream->thread != NULL;
 }
 
 /* ---- Queueing and waiting ----------------------------------------------- */
@@ -195,14 +230,14 @@ CUresult scheduler_submit(CUstream stream, operation *work, milestone *series) {
     os_mutex_lock(&stream->owner->lock);
     while (stream->length >= STREAM_CAPACITY && !work->is_marker)
         wait_until_reached((milestone){stream, first_operation(stream)->serial + 1});
-    bool has_thread = ensure_thread(stream);
+    bool has_thread = stream->owner->thread_count > 0 || start_spare_thread(stream->owner);
     if (has_thread) {
         append_operation(stream, work);
         if (series) {
             work->after = *series;
             *series = (milestone){stream, work->serial + 1};
         }
-        if (runnable_operation(stream) == work) wakeup_call(&stream->thread->has_work);
+        schedule(stream);
     }
     os_mutex_unlock(&stream->owner->lock);
     if (!has_thread) operation_destroy(work);
@@ -220,7 +255,6 @@ void scheduler_begin_turn(CUstream stream, operation *turn) {
 void scheduler_end_turn(CUstream stream) {
     os_mutex_lock(&stream->owner->lock);
     finish_first_operation(stream);
-    if (runnable_operation(stream)) wakeup_call(&stream->thread->has_work);
     os_mutex_unlock(&stream->owner->lock);
 }
 
@@ -259,6 +293,7 @@ bool scheduler_peek(milestone point) {
 static void add_stream(scheduler *self, CUstream stream, stream_kind kind) {
     stream->owner = self;
     stream->kind = kind;
+    stream->place.stream = stream;
     stream->wanted_before = self->lazy ? 0 : UINT64_MAX;
     chain_append(&self->idle, &stream->link);
 }
@@ -308,7 +343,7 @@ void scheduler_destroy(scheduler *self) {
     os_mutex_lock(&self->lock);
     wait_until_reached((milestone){&self->whole_context, self->next_serial});
     while (self->spare_count > 0) dismiss_spare_thread(self);
-    while (self->thread_count > 0) wakeup_wait(&self->thread_departed, &self->lock);
+    while (self->departing_count > 0) wakeup_wait(&self->thread_departed, &self->lock);
     os_mutex_unlock(&self->lock);
     bury(self->departed);
     free_streams(&self->idle);

@@ -5,8 +5,8 @@
  * and the blocking streams follow each other. Starting an operation, querying and waiting, for
  * streams and events alike, all ask that one question.
  *
- * A stream has a thread for just as long as it has work, so none can starve another, and an
- * idle one costs only its struct. */
+ * A stream has a thread for just as long as an operation runs, so one that is idle or held up
+ * costs only its struct. */
 #pragma once
 
 #include "cpu/device/operation.h"
@@ -14,6 +14,8 @@
 
 enum {
     STREAM_CAPACITY = 1024, /* a stream that holds this many operations makes the next one wait */
+    /* As many kernels as a GPU runs at once. Further streams take turns with these. */
+    MOST_STREAM_THREADS = 128,
     SPARE_STREAM_THREADS = 16
 };
 
@@ -27,6 +29,14 @@ typedef enum {
 typedef struct scheduler scheduler;
 typedef struct stream_thread stream_thread;
 
+/* A thread or a stream that waits for a stream's work before `serial`. */
+typedef struct {
+    chain_link link;
+    uint64_t serial;
+    wakeup *arrived; /* a thread's own, so that it sleeps through the work it doesn't need */
+    CUstream stream;
+} waiter;
+
 struct CUstream_st {
     chain_link link;
     scheduler *owner;
@@ -37,7 +47,9 @@ struct CUstream_st {
     uint32_t length;
     uint64_t wanted_before; /* operations from this serial on are held back */
     chain waiters;
-    stream_thread *thread;
+    /* Its first operation is running, or `place` is among a stream's waiters or the ready. */
+    bool is_scheduled;
+    waiter place;
     struct capture_member *capturing; /* under the context's lock */
 };
 
@@ -50,7 +62,8 @@ struct scheduler {
     struct CUstream_st housekeeping;          /* for work of the device's own */
     chain busy, idle, retired[STREAM_LEGACY]; /* each stream is in one of these */
 
-    uint32_t thread_count, spare_count;
+    chain ready; /* the places of streams that lack only a thread */
+    uint32_t thread_count, spare_count, departing_count;
     chain spare_threads;     /* the longest idle first */
     stream_thread *departed; /* the last to end, which the next one joins */
     wakeup thread_departed;
@@ -65,7 +78,7 @@ void scheduler_destroy(scheduler *self);
 CUstream scheduler_open_stream(scheduler *self, stream_kind kind, int priority);
 void scheduler_retire_stream(CUstream stream);
 
-/* Queues an operation, and destroys it once it has run, or at once if no thread can be started.
+/* Queues an operation, and destroys it once it has run, or at once if there is no thread to run it.
  * It comes after *series, unless that pointer is NULL, and *series then stands for it. */
 CUresult scheduler_submit(CUstream stream, operation *work, milestone *series);
 
