@@ -1,0 +1,27 @@
+# Compiles the C in the manual's pages, each piece as a function among the names in fragments.h.
+# The tutorials and the README are whole programs, which tests/packaging follows.
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(FILTER pages EXCLUDE REGEX "/tutorial-[^/]*$")
+set(source "#include \"fragments.h\"\n")
+foreach(page IN LISTS pages)
+    file(READ ${page} text)
+    string(REPLACE ";" "<semicolon>" text "${text}")
+    string(REGEX MATCHALL "```c\n[^`]*" fragments "${text}")
+    if(fragments)
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+    endif()
+    foreach(fragment IN LISTS fragments)
+        math(EXPR number "${number} + 1")
+        string(REGEX MATCH "^```c\n(static .*\n}\n)?(.*)" fragment "${fragment}")
+        string(APPEND source "${CMAKE_MATCH_1}void fragment_${number}(void) {\n${CMAKE_MATCH_2}}\n")
+    endforeach()
+endforeach()
+string(REPLACE "<semicolon>" ";" source "${source}")
+file(GENERATE OUTPUT fragments.c CONTENT "${source}")
+
+add_library(manual_fragments OBJECT ${CMAKE_CURRENT_BINARY_DIR}/fragments.c)
+target_include_directories(manual_fragments PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+if(NOT MSVC)
+    target_compile_options(manual_fragments PRIVATE -Wno-shadow -Wno-missing-prototypes
+                           -Wno-unused-parameter)
+endif()
