@@ -41,6 +41,16 @@ TEST(an_index_that_wraps_inside_a_warp) {
         assert_int_equal(got[me], ((uint64_t)(0xFFFFFFF0 + me + me / 32) + 15) >> 4);
 }
 
+/* Masked, the index would start every warp at 0 if the clamp did not bite. */
+TEST(a_clamped_index_that_is_then_masked) {
+    uint32_t words[32];
+    for (uint32_t i = 0; i < LENGTH_OF(words); i++) words[i] = i;
+    const uint32_t *got = run_body(upload(shared_context(), words, sizeof words), 10,
+                                   "cvt.u32.u64 i, number; min.u32 i, me, i; and.b32 i, i, 31;"
+                                   "mad.wide.u32 at, i, 4, data; ld.global.u32 got, [at];");
+    for (uint32_t me = 0; me < THREADS; me++) assert_int_equal(got[me], me < 10 ? me : 10);
+}
+
 /* Only the pages that are written take any memory. */
 TEST(lanes_that_lie_gigabytes_apart) {
     const uint64_t step = 80 << 20;
@@ -84,6 +94,7 @@ TEST(a_guard_keeps_a_wild_pointer_from_being_read) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_index_that_wraps_inside_a_warp),
+        cmocka_unit_test(a_clamped_index_that_is_then_masked),
         cmocka_unit_test(lanes_that_lie_gigabytes_apart),
         cmocka_unit_test(a_guard_keeps_a_wild_pointer_from_being_read)};
     return RUN_TESTS(tests, argc, argv);

@@ -31,6 +31,8 @@ static const kernel_case cases[] = {
     {"idle threads out of bounds", "", "setp.lt.u32 c, t, 25; mad.wide.u32 q, t, 4, p; @c ld.global.u32 x, [q]; @c st.global.u32 [q], x;", {0}},
     {"an overrun in a later block", "", "mov.u32 x, %ctaid.y; mad.wide.u32 q, x, 100, p; red.global.add.u32 [q], 1;", {"atomic update", "block (0, 1, 0)"}},
     {"a null pointer", "", "mov.u64 q, 0; ld.u32 x, [q+8];", {"0x8", "null pointer"}},
+    {"a wild pointer with only its top bit set", "", "mov.u32 x, %ctaid.x; cvt.u64.u32 q, x; not.b64 q, q; shl.b64 q, q, 63; mul.lo.u32 x, t, t; mad.wide.u32 q, x, 1, q; ld.global.u8 x, [q];",
+     {"read of 1 byte", "0x8000000000000000"}},
     {"a module variable", ".global .u32 table[3];", "ld.global.u32 x, [table+12];", {"variable table of 12 bytes"}},
     {"constant memory", ".const .b8 one[3]; .const .b8 other[8];", "ld.const.u8 x, [one+3];", {".const variable one of 3 bytes"}},
     {"a write to constant memory", ".const .u32 fixed;", "cvta.const.u64 q, fixed; st.u32 [q], 1;", {"write", "read-only"}},

@@ -258,6 +258,7 @@ static row_memory locate_indexed(translator *t, const ir_op *op, const form *add
                                          .in = {first_address, constant(c, align - 1)}});
     node distance =
         scalar(c, OP_SUB, true, address->origin, from_frame(c, SCALAR, SITE_FIELD(site, first, 8)));
+    distance = scalar_k(c, OP_MAX_S, true, distance, (uint64_t)-INT64_MAX); /* it is negated */
     node last = scalar_k(c, OP_SUB, true, from_frame(c, SCALAR, SITE_FIELD(site, count, 8)), 1);
     node lowest =
         scalar(c, OP_SUB, true, constant(c, 0), scalar_k(c, OP_SHR_S, true, distance, shift));
