@@ -72,6 +72,7 @@ static const char *const arithmetic_steps[] = {
     "prmt.b32 S, R, R, R; bfe.s32 R, R, N, N;",
     "cvt.rn.f32.s32 F, R; cvt.rn.f64.u32 G, R;",
     "cvt.rn.f32.u32 F, R; cvt.rn.f64.s64 G, D;",
+    "cvt.rn.f32.u64 F, D; cvt.rn.f32.s64 F, D;",
     "cvt.rzi.s32.f32 S, F; cvt.rni.u32.f64 R, G;",
     "cvt.rmi.u32.f32 S, F; cvt.rzi.s64.f64 D, G;",
     "cvt.f64.f32 G, F; cvt.rn.f32.f64 F, G;",

@@ -16,8 +16,13 @@ static row_shape spread_result(const generator *g, const ir_op *op) {
     return shape_after(OP_ADD, true, (const row_shape *[3]){base, &index}, lanes);
 }
 
-/* Clamps seldom bite, and a row seldom crosses the end of a line of data. */
+/* Clamps seldom bite, a row seldom crosses the end of a line of data, and its lanes mostly choose
+ * alike. */
 static row_shape likely_result(ir_code code, const row_shape *const in[3]) {
+    if (code == OP_SELECT)
+        return (row_shape){.is_affine = in[0]->is_affine && in[1]->is_affine &&
+                                        in[0]->stride != 0 && in[0]->stride == in[1]->stride,
+                           .stride = in[0]->stride};
     bool is_clamp = code >= OP_MIN_U && code <= OP_MAX_S;
     bool divides = code >= OP_DIV_U && code <= OP_REM_S && in[0]->stride == 1;
     if ((!is_clamp && !divides) || !in[0]->is_affine || !is_row_uniform(in[1]))

@@ -19,9 +19,7 @@ static bool is_native_arithmetic(const generator *g, const ir_op *op) {
     case OP_DIV_U:
     case OP_DIV_S:
     case OP_REM_U:
-    case OP_REM_S:
-    case OP_S_TO_F32:
-    case OP_U_TO_F32: return !op->wide;
+    case OP_REM_S: return !op->wide;
     case OP_F_TO_S64:
     case OP_F_TO_U64: return false;
     default: return true;

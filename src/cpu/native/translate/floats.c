@@ -90,6 +90,18 @@ static node f64_from_wide(coder *c, bool is_signed, node a) {
     return vector3(c, OP_FMA, true, high, real(c, true, 0x1p32), low);
 }
 
+/* Where an f64 would round, the lowest bits are first gathered into one, so that it does not. */
+static node f32_from_wide(coder *c, bool is_signed, node a) {
+    enum { LOST = 0x7FF };
+    const uint64_t exact = (uint64_t)1 << 53;
+    node any = vector_k(c, OP_ADD, true, vector_k(c, OP_AND, true, a, LOST), LOST);
+    node gathered = vector_k(c, OP_AND, true, vector(c, OP_OR, true, a, any), ~(uint64_t)LOST);
+    node above = vector_k(c, OP_SHR_U, true, vector_k(c, OP_ADD, true, a, is_signed ? exact : 0),
+                          53 + is_signed);
+    a = vector3(c, OP_SELECT, true, a, gathered, vector_k(c, OP_EQ, true, above, 0));
+    return vector(c, OP_F_TO_F32, true, f64_from_wide(c, is_signed, a), 0);
+}
+
 static node to_half(coder *c, ir_code code, node a) {
     node half = vector(c, OP_F32_TO_F16, false, a, 0);
     if (code == OP_F32_TO_BF16) {
@@ -141,6 +153,8 @@ node narrow_lanes(coder *c, ir_code code, node low, node high) {
         node a = halves[i];
         if (code == OP_F_TO_F32) {
             a = vector(c, code, true, a, 0);
+        } else if (code == OP_S_TO_F32 || code == OP_U_TO_F32) {
+            a = f32_from_wide(c, code == OP_S_TO_F32, a);
         } else if (code == OP_F_TO_S32) {
             a = vector(c, N_CHOP, true,
                        clamped(c, true, without_nan(c, true, a, a), INT32_MIN, INT32_MAX), 0);
@@ -152,6 +166,6 @@ node narrow_lanes(coder *c, ir_code code, node low, node high) {
         }
         halves[i] = a;
     }
-    bool is_packed = code == OP_F_TO_F32 || code == OP_F_TO_S32;
+    bool is_packed = code >= OP_F_TO_F32 && code <= OP_F_TO_S32;
     return vector(c, is_packed ? N_JOIN : N_EVEN, false, halves[0], halves[1]);
 }

@@ -108,26 +108,27 @@ static frame_place scalar_place(const generator *g, ir_value value) {
                                       : (frame_place){home->offset, 8, bytes};
 }
 
-/* Lanes that have taken different ways mostly still line up, as after a loop's first few rounds. */
-static form *guess_from_lanes(translator *t, ir_value value, form *read) {
+form *guess_from_lanes(translator *t, ir_value value, form *lanes) {
     coder *c = t->c;
     const row_shape *likely = &t->g->values[value].likely;
     if (t->is_partial || !likely->is_affine) return NULL;
-    bool wide = read->wide;
-    form *guess = new_form(t, *likely, wide);
-    node first = vector(c, N_BROADCAST, wide, first_lane_of(t, read), 0), differences = 0;
+    bool wide = lanes->wide;
+    const node *parts = parts_of(t, lanes);
+    instruction extract = {.code = N_FIRST_LANE, .result = SCALAR, .wide = wide, .in = {parts[0]}};
+    node first = add_node(c, extract), differences = 0;
+    node everywhere = vector(c, N_BROADCAST, wide, first, 0);
     for (uint32_t part = 0; part < parts_in(t, wide); part++) {
         node steps = steps_in_part(t, wide, part, 0, (uint64_t)likely->stride);
         node some =
-            vector(c, OP_XOR, wide, vector(c, OP_SUB, wide, read->parts[part], steps), first);
+            vector(c, OP_XOR, wide, vector(c, OP_SUB, wide, parts[part], steps), everywhere);
         differences = differences ? vector(c, OP_OR, wide, differences, some) : some;
     }
-    guess->first = add_node(c, (instruction){.code = N_ASSUME,
-                                             .result = SCALAR,
-                                             .condition = OP_AND,
-                                             .in = {differences, differences, read->first},
-                                             .label = t->partial_row});
-    read->first = 0;
+    form *guess = new_form(t, *likely, wide);
+    guess->first = add_pinned_node(c, (instruction){.code = N_ASSUME,
+                                                    .result = SCALAR,
+                                                    .condition = OP_AND,
+                                                    .in = {differences, differences, first},
+                                                    .label = t->partial_row});
     return guess;
 }
 

@@ -282,6 +282,8 @@ static row_memory locate_indexed(translator *t, const ir_op *op, const form *add
 
 form *address_form(translator *t, const ir_op *op) {
     form *address = op->spread ? spread_form(t, op) : input_form(t, op, 0);
+    if (!address->shape.is_affine && !address->guess && !op->spread)
+        address->guess = guess_from_lanes(t, op_input(op, 0), address);
     if (!address->guess) return address;
     t->depends_on_mask = true;
     return address->guess;

@@ -101,6 +101,9 @@ form *input_form(translator *t, const ir_op *op, uint32_t number);
 /* Gives an operation's result its form, and writes it to the frame if that is due. */
 void give_form(translator *t, const ir_op *op, uint32_t which, form *result);
 
+/* Lanes that have taken different ways mostly still line up, as after a loop's first few rounds.
+ * NULL where that is not likely of the value. */
+form *guess_from_lanes(translator *t, ir_value value, form *lanes);
 node first_lane_of(translator *t, form *value);
 const node *parts_of(translator *t, form *value);
 /* Lane i of the row holds start + i * step. */
