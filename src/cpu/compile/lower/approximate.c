@@ -26,19 +26,38 @@ static ir_value between(lowering *l, ir_value x, float lowest, float highest) {
     return op2(l, OP_FMIN, op2(l, OP_FMAX, x, real(l, lowest)), real(l, highest));
 }
 
-/* Within one ulp. The scale comes in two steps, to reach subnormals and the largest floats. */
+/* 2 to the power of what is left of `a` beside its nearest integer, which `shifted` holds. The
+ * series is fitted at Chebyshev's nodes. */
+static ir_value power_of_fraction(lowering *l, ir_value a, ir_value shifted) {
+    static const float terms[] = {1.545316294e-04F,
+                                  1.339086336e-03F,
+                                  9.618082557e-03F,
+                                  5.550357114e-02F,
+                                  2.402265076e-01F,
+                                  6.931471880e-01F,
+                                  1};
+    ir_value fraction = op2(l, OP_FSUB, a, op2(l, OP_FSUB, shifted, real(l, ROUNDER)));
+    return polynomial(l, fraction, terms, COUNT_OF(terms));
+}
+
+/* Within one ulp. The scale comes in two steps, to reach subnormals. */
 static ir_value power_of_two(lowering *l, ir_value a) {
-    static const float terms[] = {
-        1.525273380e-5F, 1.540353039e-4F, 1.333355815e-3F, 9.618129108e-3F,
-        5.550410866e-2F, 2.402265070e-1F, 6.931471806e-1F, 1};
     ir_value clamped = between(l, a, -160, 130);
     ir_value shifted = op2(l, OP_FADD, clamped, real(l, ROUNDER));
-    ir_value fraction = op2(l, OP_FSUB, clamped, op2(l, OP_FSUB, shifted, real(l, ROUNDER)));
-    ir_value power = polynomial(l, fraction, terms, COUNT_OF(terms));
     ir_value half = op2k(l, OP_SHL, op2k(l, OP_SHR_U, shifted, 1), 23);
     ir_value rest = op2(l, OP_SUB, op2k(l, OP_SHL, shifted, 23), half);
-    power = op2(l, OP_FMUL, op2(l, OP_ADD, power, half), op2k(l, OP_ADD, rest, f32_bits(1)));
+    ir_value power = op2(l, OP_ADD, power_of_fraction(l, clamped, shifted), half);
+    power = op2(l, OP_FMUL, power, op2k(l, OP_ADD, rest, f32_bits(1)));
     return choose(l, op2(l, OP_FORDERED, a, a), power, a);
+}
+
+static ir_value flushed_power_of_two(lowering *l, ir_value a) {
+    ir_value clamped = op2(l, OP_FMIN, a, real(l, 128));
+    ir_value shifted = op2(l, OP_FADD, clamped, real(l, ROUNDER));
+    ir_value power =
+        op2(l, OP_ADD, power_of_fraction(l, clamped, shifted), op2k(l, OP_SHL, shifted, 23));
+    ir_value zero_or_nan = choose(l, op2(l, OP_FORDERED, a, a), real(l, 0), a);
+    return choose(l, op2(l, OP_FLE, real(l, -126), a), power, zero_or_nan);
 }
 
 /* With a = 2^e * m and m near 1, the series is that of atanh((m - 1) / (m + 1)). */
@@ -80,7 +99,7 @@ static ir_value hyperbolic_tangent(lowering *l, ir_value a) {
     ir_value size = op2k(l, OP_AND, a, ~SIGN_BIT);
     ir_value inner =
         op2(l, OP_FMUL, a, polynomial(l, op2(l, OP_FMUL, a, a), terms, COUNT_OF(terms)));
-    ir_value growth = power_of_two(l, op2(l, OP_FMUL, size, real(l, 2.885390082F)));
+    ir_value growth = flushed_power_of_two(l, op2(l, OP_FMUL, size, real(l, 2.885390082F)));
     ir_value gap = op2(l, OP_FDIV, real(l, 2), op2(l, OP_FADD, growth, real(l, 1)));
     ir_value outer = op2(l, OP_OR, op2(l, OP_FSUB, real(l, 1), gap), op2k(l, OP_AND, a, SIGN_BIT));
     return choose(l, op2(l, OP_FLT, size, real(l, 0.25F)), inner, outer);
@@ -88,7 +107,7 @@ static ir_value hyperbolic_tangent(lowering *l, ir_value a) {
 
 ir_value approximate_function(lowering *l, ir_value a) {
     switch (l->mnemonic->opcode) {
-    case OPCODE_ex2: return power_of_two(l, a);
+    case OPCODE_ex2: return (has(l, "ftz") ? flushed_power_of_two : power_of_two)(l, a);
     case OPCODE_lg2: return logarithm(l, a);
     case OPCODE_tanh: return hyperbolic_tangent(l, a);
     default: return sine_or_cosine(l, a, is(l, OPCODE_sin));

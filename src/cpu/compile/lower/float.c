@@ -113,11 +113,10 @@ static ir_value flush_for_f16(lowering *l, ir_value value) {
 }
 
 static ir_value compute_element(lowering *l, uint32_t number) {
-    bool flushes = has(l, "ftz");
+    bool flushes = has(l, "ftz") && !is(l, OPCODE_ex2); /* which sees to that itself */
     ir_value x[3] = {0};
     for (uint32_t i = 1; i < l->instruction->operand_count; i++)
-        x[i - 1] = float_element(l, source(l, i), l->mnemonic->slots[i].type, number,
-                                 flushes && !is(l, OPCODE_ex2)); /* whose result is 1 either way */
+        x[i - 1] = float_element(l, source(l, i), l->mnemonic->slots[i].type, number, flushes);
     ptx_type type = element_type(type_of(l, 0));
     ir_value value = limit_float(l, compute(l, x));
     if (flushes && type == PTX_F16) value = flush_for_f16(l, value);
