@@ -119,16 +119,34 @@ static void go_to(steering *self, uint32_t target, uint32_t first_waiting, bool 
     jump(self, poll_at(self, first_waiting), is_last);
 }
 
-static void branch_by_lanes(steering *self, const ir_block *block) {
-    uint32_t earlier = block->targets[1] < block->targets[0];
-    uint32_t sooner = block->targets[earlier], later = block->targets[!earlier];
-    lanes running = read_set(self, RUNNING);
+/* The running lanes for which the choice is `way`. */
+static lanes taking(steering *self, const ir_block *block, bool way) {
     lanes chosen = read_set(self, self->g->code->homes[block->choice].offset);
-    lanes ways[] = {combine(self, N_AND_NOT, chosen, running),
-                    combine(self, OP_AND, chosen, running)};
+    return combine(self, way ? OP_AND : N_AND_NOT, chosen, read_set(self, RUNNING));
+}
+
+/* Mostly no lane leaves. Testing for that first lets the processor guess it, and start on the next
+ * block's rows before the choice is known. */
+static void branch_by_lanes(steering *self, const ir_block *block) {
+    coder *c = self->c;
+    bool earlier = block->targets[1] < block->targets[0];
+    uint32_t sooner = block->targets[earlier], later = block->targets[!earlier];
     uint32_t first_waiting = MIN(block->first_waiting, later);
-    send(self, ways[!earlier], later);
-    run_if_any(self, ways[earlier], poll_at(self, first_waiting));
+    code_label parting = new_label(&c->out), onward = new_label(&c->out);
+    lanes leaving = taking(self, block, !earlier);
+    node any = leaving.parts[0];
+    for (uint32_t part = 1; part < self->g->set_parts; part++)
+        any = vector(c, OP_OR, false, any, leaving.parts[part]);
+    unless(c, OP_AND, false, any, any, parting);
+    flush_nodes(c);
+
+    c->out.current = SECTION_PARTIAL;
+    place_label(&c->out, parting);
+    send(self, taking(self, block, !earlier), later);
+    run_if_any(self, taking(self, block, earlier), poll_at(self, first_waiting));
+    jump(self, onward, false);
+    c->out.current = SECTION_USUAL;
+    place_label(&c->out, onward);
     go_to(self, sooner, first_waiting, true);
 }
 

@@ -108,6 +108,14 @@ static form *lane_numbers(translator *t, uint32_t factor) {
     return apply(t, OP_MUL, number, constant_form(t, false, factor), NULL);
 }
 
+/* Rows that are shorter than a cache line share it, unless a loop takes them far apart. */
+static bool is_worth_prefetching(const translator *t, const ir_op *op, int64_t stride) {
+    enum { LARGEST_STRIDE = 16, MOST_SITES = 16 };
+    bool is_in_loop = t->g->program->blocks.items[t->current->block].in_loop;
+    return op->wide && !t->is_partial && stride > 0 && stride <= LARGEST_STRIDE &&
+           t->sites.count <= MOST_SITES && (is_in_loop || stride * t->g->row_lanes >= CACHE_LINE);
+}
+
 /* A block's rows take turns, so the processor sees many short runs of addresses and no stream. */
 static void prefetch_ahead(translator *t, node pointer, int64_t offset, int64_t bytes) {
     coder *c = t->c;
@@ -157,7 +165,7 @@ static row_memory locate_affine(translator *t, const ir_op *op, form *address, o
     memory.covers_row |= is_shared && stride == size;
     if (t->guard) memory.pointer = unless_turned_away(t, op, memory.pointer);
     t->depends_on_mask |= stride != 0;
-    if (op->wide && !t->is_partial && stride > 0 && stride <= 16 && t->sites.count > known_sites)
+    if (t->sites.count > known_sites && is_worth_prefetching(t, op, stride))
         prefetch_ahead(t, memory.pointer, op->access.offset, stride * t->g->row_lanes);
     if (op->access.space != SPACE_LOCAL) return memory;
 
