@@ -12,7 +12,7 @@ static const uint32_t *run_body(cudrv_buffer data, uint64_t number, const char *
     append(&ptx,
            MODULE_HEADER
            ".entry k(.param .u64 a, .param .u64 b, .param .u64 c) {\n"
-           ".reg .u32 me, i, got; .reg .u64 data, number, out, at; .reg .pred p;\n"
+           ".reg .u32 me, i, round, got; .reg .u64 data, number, out, at; .reg .pred p;\n"
            "ld.param.u64 data, [a]; ld.param.u64 number, [b]; ld.param.u64 out, [c];\n"
            "mov.u32 me, %%tid.x;\n%s\n"
            "mad.wide.u32 out, me, 4, out; st.global.u32 [out], got; }",
@@ -33,9 +33,9 @@ TEST(an_index_that_wraps_inside_a_warp) {
     const uint32_t *got =
         run_body(upload(shared_context(), NULL, 4), 0xFFFFFFF0,
                  "cvt.u32.u64 i, number; add.u32 i, i, me;"
-                 "shr.u32 got, me, 5; add.u32 i, i, got; cvt.u64.u32 at, i; mov.u32 i, 0;"
-                 "again: bar.sync 0; add.u64 at, at, 3; add.u32 i, i, 1;"
-                 "setp.lt.u32 p, i, 5; @p bra again;"
+                 "shr.u32 got, me, 5; add.u32 i, i, got; cvt.u64.u32 at, i; mov.u32 round, 0;"
+                 "again: bar.sync 0; add.u64 at, at, 3; add.u32 round, round, 1;"
+                 "setp.lt.u32 p, round, 5; @p bra again;"
                  "shr.u64 at, at, 4; cvt.u32.u64 got, at;");
     for (uint32_t me = 0; me < THREADS; me++)
         assert_int_equal(got[me], ((uint64_t)(0xFFFFFFF0 + me + me / 32) + 15) >> 4);

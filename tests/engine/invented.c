@@ -4,7 +4,8 @@
  *   R D F G P  any u32, u64, f32, f64 or predicate register
  *   S          the step's own u32 register, the same each time
  *   U          a register that only ever holds uniform values
- *   K N        any constant, and a small one
+ * A E        a u32 and a u64 that are set once, at the start, and so keep their shapes
+ * K N        any constant, and a small one
  *   C          a comparison
  *   L          a label further on
  *   B          a label further back, or this step's own
@@ -16,6 +17,12 @@ static const char *const index_steps[] = {
     "mov.u32 S, %tid.z;",
     "mov.u32 S, %laneid;",
     "mov.u32 S, all;",
+    "mov.u32 S, A;",
+    "add.u32 S, A, A;",
+    "add.u64 D, E, E;",
+    "add.u64 E, E, K;",
+    "setp.C.u32 P, A, U;",
+    "setp.C.s64 P, E, K;",
     "mov.u32 S, U;",
     "mov.u32 S, K;",
     "mov.u32 S, R;",
@@ -60,6 +67,24 @@ static const char *const index_steps[] = {
     "activemask.b32 x; popc.b32 x, x; setp.C.u32 P, me, x;",
 };
 
+/* How each `a` comes from the one before, and each `e` from an `a`. */
+static const char *const lasting_steps[] = {
+    "add.u32 y, x, U;",
+    "add.u32 y, x, K;",
+    "sub.u32 y, K, x;",
+    "mov.u32 x, %tid.y; mad.lo.u32 y, x, U, me;",
+    "and.b32 y, x, 31;",
+    "shr.u32 y, x, 5;",
+    "or.b32 y, x, 32;",
+    "mul.lo.u32 y, x, N;",
+    "add.u32 y, all, U;",
+    "shr.u32 y, me, 5; add.u32 y, y, x;",
+    "min.s32 y, x, U;",
+    "shr.u32 y, me, 5; add.u32 y, y, me; add.u32 y, y, -20;",
+    "shr.u32 y, me, 5; add.u32 y, y, all; add.u32 y, y, 0x7FFFFFF0;"};
+static const char *const widening_steps[] = {"cvt.u64.u32 w, A;", "cvt.s64.s32 w, A;",
+                                             "mul.wide.s32 w, A, 4;"};
+
 static const char *const arithmetic_steps[] = {
     "min.s32 S, R, U; max.u32 R, R, K;",
     "div.u32 S, R, R; rem.s32 R, R, U;",
@@ -103,7 +128,7 @@ static const char *const memory_steps[] = {
     IF_BELOW(1365, 12) "@c ld.global.u32 R, [w+4]; @c ld.global.u16 R, [w+10];",
     "and.b32 x, S, 1023; mad.wide.u32 w, x, 16, table; ld.global.v4.u32 {r0, r1, x, r2}, [w];",
     "and.b32 x, me, 127; mad.wide.u32 w, x, 100, table; ld.u32 r3, [w];"
-    "ld.u32 r4, [w+4]; ld.u32 x, [w+8]; ld.u32 r5, [w+12]; ld.local.v2.u32 {x, r0}, [own+16];",
+    "ld.u32 r4, [w+4]; ld.u32 x, [w+8]; ld.u32 r5, [w+12];",
     IF_BELOW(1024, 16) "@c ld.global.v2.u64 {d0, d2}, [w];",
     "mad.wide.s32 w, me, -4, table; ld.global.u32 R, [w+4092];",
     "mad.wide.u32 w, all, 4, table; ld.global.u32 R, [w]; ld.global.u8 R, [w+1];",
@@ -112,6 +137,9 @@ static const char *const memory_steps[] = {
     "ld.global.u32 R, [w];",
     "and.b32 x, all, 4095; rem.u32 y, x, 77; div.u32 x, x, 77; mad.lo.u32 x, x, 70, y;"
     "mad.wide.u32 w, x, 2, table; ld.global.u16 R, [w];",
+    "setp.lt.u64 c, E, 16000; and.b64 w, E, 8; add.u64 w, w, table; @c ld.global.u64 D, [w];",
+    "setp.lt.u32 c, a1, 4096; mad.wide.u32 w, a1, 4, table; @c ld.global.u32 R, [w];",
+    "setp.lt.u64 c, e0, 16384; add.u64 w, e0, table; @c ld.global.u8 R, [w];",
     "and.b64 w, D, 16376; add.u64 w, w, table; ld.global.u64 D, [w];",
     "and.b32 x, U, 16380; cvt.u64.u32 w, x; add.u64 w, w, table; ld.u32 U, [w];",
     "selp.u64 w, table, mine, P; ld.global.u32 R, [w+4];",
@@ -123,14 +151,18 @@ static const char *const memory_steps[] = {
     "mad.wide.u32 w, all, 8, columns; st.global.u64 [w+21504], D;",
     "mad.wide.u32 w, all, 8, columns; st.global.v2.u32 [w+46080], {R, R};",
     "mad.wide.u32 w, all, 16, columns; st.global.v4.u32 [w+70656], {R, R, U, R};",
-    "and.b32 x, S, 28; mov.u32 y, own; add.u32 x, x, y; st.local.u32 [x], R; ld.local.u32 R, "
-    "[own+8];",
-    "and.b32 x, S, 24; cvt.u64.u32 w, x; cvta.local.u64 v, own; add.u64 w, w, v; ld.u64 D, [w];",
     "and.b32 x, S, 63; mad.wide.u32 w, x, 4, counters; atom.global.add.u32 R, [w], R;",
     "red.global.min.u64 [counters+16], D; red.global.inc.u32 [counters+24], R;",
     "red.global.add.u32 [counters+8], U; atom.global.max.s32 R, [counters], R;",
     "and.b32 x, S, 60; mov.u32 y, tally; add.u32 x, x, y; red.shared.min.s32 [x], R;",
     "and.b32 x, S, 56; mov.u32 y, tally; add.u32 x, x, y; atom.shared.exch.b64 D, [x], D;",
+};
+
+static const char *const local_steps[] = {
+    "and.b32 x, S, 28; mov.u32 y, own; add.u32 x, x, y; st.local.u32 [x], R; "
+    "ld.local.u32 R, [own+8];",
+    "and.b32 x, S, 24; cvt.u64.u32 w, x; cvta.local.u64 v, own; add.u64 w, w, v; ld.u64 D, [w];",
+    "@P st.local.u32 [own+20], R; ld.local.v2.u32 {x, r0}, [own+16];",
 };
 
 static const char *const meeting_steps[] = {
@@ -164,7 +196,7 @@ static const char *const faulty_steps[] = {
     "mad.wide.u32 w, all, 8, table; ld.global.u32 R, [w+15000]; ld.global.u32 R, [w+16000];",
     "and.b32 x, S, 1026; cvt.u64.u32 w, x; add.u64 w, w, table; ld.global.u32 R, [w];",
     "mov.u32 y, tally; mad.lo.u32 x, me, 4, y; ld.shared.u32 R, [x];",
-    "and.b32 x, S, 60; mov.u32 y, own; add.u32 x, x, y; st.local.u32 [x], R;",
+    "mov.u32 y, box; mad.lo.u32 x, me, 8, y; st.shared.u32 [x+2], R;",
     "setp.gt.u32 c, R, K; @c trap;",
 };
 
@@ -174,6 +206,8 @@ typedef struct {
 } step_family;
 
 #define FAMILY(steps) {steps, LENGTH_OF(steps)}
+
+enum { LASTING_VALUES = 4 };
 
 typedef struct {
     uint64_t random;
@@ -194,8 +228,10 @@ static void write_choice(inventor *self, char letter, uint32_t own) {
     switch (letter) {
     case 'R': append(out, "r%u", below(self, 6)); break;
     case 'S': append(out, "r%u", own); break;
+    case 'A': append(out, "a%u", below(self, LASTING_VALUES)); break;
     case 'U': append(out, "u%u", below(self, 2)); break;
     case 'D':
+    case 'E':
     case 'F':
     case 'G':
     case 'P': append(out, "%c%u", letter - 'A' + 'a', below(self, 3)); break;
@@ -213,42 +249,71 @@ static bool is_in_word(char c) {
     return (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
 }
 
-static void write_step(inventor *self, step_family family) {
+#define SCRATCH "{ .reg .u32 x, y; .reg .u64 v, w; .reg .pred c; .reg .f32 f; .reg .b16 h;\n  "
+
+static void write_one_of(inventor *self, step_family family) {
     const char *step = family.steps[below(self, family.count)];
     uint32_t own = below(self, 6);
-    append(&self->ptx,
-           "s%u: { .reg .u32 x, y; .reg .u64 v, w; .reg .pred c; .reg .f32 f; .reg .b16 h;\n  ",
-           self->step);
     for (const char *at = step; *at; at++) {
         bool is_choice = *at >= 'A' && *at <= 'Z' && !is_in_word(at[-1]) && !is_in_word(at[1]);
         if (is_choice) write_choice(self, *at, own);
         if (!is_choice) append(&self->ptx, "%c", *at);
     }
+}
+
+static void write_step(inventor *self, step_family family) {
+    append(&self->ptx, "s%u: " SCRATCH, self->step);
+    write_one_of(self, family);
     append(&self->ptx, " }\n");
 }
 
+static void write_lasting_values(inventor *self) {
+    for (uint32_t i = 0; i < LASTING_VALUES; i++) {
+        append(&self->ptx, SCRATCH);
+        if (i == 0) append(&self->ptx, "mov.u32 x, all;");
+        if (i > 0) append(&self->ptx, "mov.u32 x, a%u;", i - 1);
+        write_one_of(self, (step_family)FAMILY(lasting_steps));
+        append(&self->ptx, "mov.u32 a%u, y; }\n", i);
+    }
+    for (uint32_t i = 0; i < 3; i++) {
+        append(&self->ptx, SCRATCH);
+        write_one_of(self, (step_family)FAMILY(widening_steps));
+        append(&self->ptx, "mov.u64 e%u, w; }\n", i);
+    }
+}
+
+/* Where there is any, a generic address may lead to it, which rules out the quicker checks. */
+static bool has_local_memory(uint32_t seed) {
+    return seed % 11 < 4;
+}
+
+/* A register that is written twice may lose its shape, so those that name the thread are not. */
 static void write_opening(text *out, uint32_t seed, const uint32_t *block) {
-    append(
-        out,
-        ".entry k%u(.param .u64 a, .param .u64 b, .param .u64 o, .param .u32 number) {\n"
-        ".reg .u32 r<6>, u<2>, me, all, threads, fuel, rounds, n; .reg .f32 f<3>; .reg .f64 g<3>;\n"
-        ".reg .u64 d<3>, table, counters, columns, mine; .reg .pred p<3>;\n"
-        ".shared .align 8 .b8 box[4096], tally[64]; .local .align 8 .b8 own[32];\n"
-        "ld.param.u64 table, [a]; ld.param.u64 counters, [b]; ld.param.u64 columns, [o];\n"
-        "ld.param.u32 u0, [number]; mov.u32 u1, %%ctaid.x; mov.u32 fuel, 0; mov.u32 rounds, 0;\n"
-        "mov.u32 r0, %%tid.x; mov.u32 r1, %%tid.y; mov.u32 r2, %%tid.z;\n"
-        "mad.lo.u32 me, r2, %u, r1; mad.lo.u32 me, me, %u, r0; mov.u32 threads, %u;\n"
-        "mad.lo.u32 all, u1, threads, me; mov.u32 n, box; mad.lo.u32 n, me, 4, n; st.shared.u32 "
-        "[n], me;\n"
-        "mad.wide.u32 mine, all, %d, columns; add.u64 mine, mine, %d;\n"
-        "mov.u32 r2, all; mov.u32 r3, me; mov.u32 r4, u0; mul.lo.u32 r5, all, all;\n",
-        seed, block[1], block[0], block[0] * block[1] * block[2], 4 * RECORD_WORDS, COLUMN_BYTES);
+    append(out,
+           ".entry k%u(.param .u64 t, .param .u64 b, .param .u64 o, .param .u32 number) {\n"
+           ".reg .u32 r<6>, u<2>, a<4>, tid<3>, line, block, me, all, threads, fuel, rounds, n, "
+           "slot;\n"
+           ".reg .u64 d<3>, e<3>, table, counters, columns, record, mine;\n"
+           ".reg .f32 f<3>; .reg .f64 g<3>; .reg .pred p<3>;\n"
+           ".shared .align 8 .b8 box[4096], tally[64];\n"
+           "ld.param.u64 table, [t]; ld.param.u64 counters, [b]; ld.param.u64 columns, [o];\n"
+           "mov.u32 tid0, %%tid.x; mov.u32 tid1, %%tid.y; mov.u32 tid2, %%tid.z;\n"
+           "mov.u32 block, %%ctaid.x; mov.u32 threads, %u; mad.lo.u32 line, tid2, %u, tid1;\n"
+           "mad.lo.u32 me, line, %u, tid0; mad.lo.u32 all, block, threads, me;\n"
+           "mad.wide.u32 record, all, %d, columns; add.u64 mine, record, %d;\n"
+           "mov.u32 n, box; mad.lo.u32 slot, me, 4, n; st.shared.u32 [slot], me;\n"
+           "ld.param.u32 u0, [number]; mov.u32 u1, block; mov.u32 fuel, 0; mov.u32 rounds, 0;\n"
+           "mov.u32 r0, tid0; mov.u32 r1, tid1; mov.u32 r2, all; mov.u32 r3, me; mov.u32 r4, u0;\n"
+           "mul.lo.u32 r5, all, all;\n",
+           seed, block[0] * block[1] * block[2], block[1], block[0], 4 * RECORD_WORDS,
+           COLUMN_BYTES);
     for (int i = 0; i < 3; i++)
         append(out,
                "cvt.u64.u32 d%d, r%d; cvt.rn.f32.u32 f%d, r%d; cvt.rn.f64.u32 g%d, r%d;"
                "setp.lt.u32 p%d, r%d, 20;\n",
                i, i + 2, i, i + 3, i, i, i, 2 * i);
-    for (int offset = 0; offset < 32; offset += 8)
+    if (has_local_memory(seed)) append(out, ".local .align 8 .b8 own[32];\n");
+    for (int offset = 0; offset < 32 && has_local_memory(seed); offset += 8)
         append(out, "st.local.u64 [own+%d], d0;\n", offset);
     for (int offset = 0; offset < 64; offset += 8)
         append(out, "st.shared.u64 [tally+%d], 0;\n", offset);
@@ -258,7 +323,8 @@ static void write_opening(text *out, uint32_t seed, const uint32_t *block) {
 static void write_ending(text *out) {
     for (int i = 0; i < 6; i++) append(out, "st.global.u32 [mine+%d], r%d;\n", 16 + 4 * i, i);
     for (int i = 0; i < 3; i++) {
-        append(out, "st.global.u64 [mine+%d], d%d;\n", 40 + 8 * i, i);
+        append(out, "xor.b64 d%d, d%d, e%d; st.global.u64 [mine+%d], d%d;\n", i, i, i, 40 + 8 * i,
+               i);
         append(out, "selp.u32 n, 1, 0, p%d; st.global.u8 [mine+%d], n;\n", i, 100 + i);
         append(out, "testp.number.f64 p%d, g%d; @p%d st.global.f64 [mine+%d], g%d;\n", i, i, i,
                64 + 8 * i, i);
@@ -274,6 +340,7 @@ static step_family choose_family(inventor *self, uint32_t seed) {
     if (roll < 3 && seed % 5 == 0) return (step_family)FAMILY(faulty_steps);
     if (roll < 10 && seed % 3 == 0) return (step_family)FAMILY(meeting_steps);
     if (roll < 10 + 5 * (seed % 4)) return (step_family)FAMILY(jump_steps);
+    if (roll >= 40 && roll < 45 && has_local_memory(seed)) return (step_family)FAMILY(local_steps);
     if (roll < 45) return (step_family)FAMILY(memory_steps);
     if (roll < 65 && seed % 7 < 3) return (step_family)FAMILY(arithmetic_steps);
     return (step_family)FAMILY(index_steps);
@@ -284,12 +351,13 @@ invented_kernel invent_kernel(uint32_t seed) {
                                          {1024, 1, 1}, {16, 5, 1}, {8, 8, 3},  {32, 3, 2},
                                          {64, 2, 1},   {5, 7, 1},  {3, 4, 5},  {1, 40, 1},
                                          {16, 16, 4},  {96, 1, 1}, {600, 1, 1}};
-    static const uint32_t numbers[] = {0, 5, 32, 100, 1000, 0x7FFFFFF0, -40U};
+    static const uint32_t numbers[] = {0, 5, 32, 100, 1000, 0x7FFFFFF0, -40U, -7U};
     inventor self = {.random = seed * 0x9E3779B97F4A7C15U};
     invented_kernel made = {.number = numbers[below(&self, LENGTH_OF(numbers))]};
     memcpy(made.block, blocks[below(&self, LENGTH_OF(blocks))], sizeof made.block);
     self.step_count = 4 + below(&self, 50);
     write_opening(&self.ptx, seed, made.block);
+    write_lasting_values(&self);
     for (; self.step < self.step_count; self.step++) write_step(&self, choose_family(&self, seed));
     append(&self.ptx, "s%u:\n", self.step_count);
     write_ending(&self.ptx);

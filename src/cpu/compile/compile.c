@@ -19,6 +19,7 @@ static void run_all_passes(void *state) {
     lower_only(state);
     builder->size = 0; /* the passes add at most as much again */
     order_blocks(builder);
+    rename_overwritten(builder);
     simplify(builder);
     scalarize(builder, analyse_shapes(builder));
     assign_places(builder);

@@ -13,6 +13,9 @@ void order_blocks(ir_builder *builder);
 /* A step of order_blocks. Returns whether it has left any block unreachable. */
 bool flatten_branches(ir_builder *builder);
 
+/* Gives a new value to each write that is overwritten in the same block. */
+void rename_overwritten(ir_builder *builder);
+
 /* Propagates copies and constants, and drops what is never used. */
 void simplify(ir_builder *builder);
 

@@ -69,7 +69,7 @@ static void release(interpreter *self, barrier_state *barrier) {
         count++;
     }
     FOR_EACH_LANE(lane, barrier->held, self->warps)
-    suspended->results[0][lane] = reduction(op_suspended_at(self, lane), true_count, count);
+        suspended->results[0][lane] = reduction(op_suspended_at(self, lane), true_count, count);
     for (uint32_t warp = 0; warp < self->warps; warp++)
         suspended->ready.warps[warp] |= barrier->held.warps[warp];
     memset(&barrier->held, 0, sizeof barrier->held);

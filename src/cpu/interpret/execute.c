@@ -91,8 +91,8 @@ static void compute_lanes(interpreter *self, const ir_op *op, uint8_t *lanes, bo
                             (uint32_t)read_lane(self, op_input(op, 1), 0), op->spread,
                             &self->indices, running->first_warp * WARP_SIZE, running->warp_count);
     } else if (op->code == OP_HELPER) {
-        FOR_EACH_LANE(lane, running->lanes, self->warps)((uint32_t *)lanes)[lane] =
-            (uint32_t)result_in_lane(self, op, lane);
+        FOR_EACH_LANE(lane, running->lanes, self->warps)
+            ((uint32_t *)lanes)[lane] = (uint32_t)result_in_lane(self, op, lane);
     } else {
         for (uint32_t warp = running->first_warp; warp < running->first_warp + running->warp_count;
              warp++)

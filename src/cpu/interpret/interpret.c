@@ -46,9 +46,9 @@ static void reserve(interpreter *self, storage *room, size_t size) {
 
 static void number_threads(interpreter *self) {
     const uint32_t *block = self->program->block;
- if (memcmp(self->numbered_for, block, sizeof self->numbered_for) == 0) return;
- memcpy(self->numbered_for, block, sizeof self->numbered_for);
- uint32_t index[3] = {0, 0, 0};
+    if (memcmp(self->numbered_for, block, sizeof self->numbered_for) == 0) return;
+    memcpy(self->numbered_for, block, sizeof self->numbered_for);
+    uint32_t index[3] = {0, 0, 0};
     for (uint32_t lane = 0; lane < self->program->lanes; lane++) {
         for (int axis = 0; axis < 3; axis++) self->indices.along[axis][lane] = index[axis];
         for (int axis = 0; axis < 3 && ++index[axis] == block[axis]; axis++) index[axis] = 0;

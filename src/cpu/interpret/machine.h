@@ -72,7 +72,7 @@ struct interpreter {
     reach reaches[KNOWN_REACHES];
     uint32_t reach_count, next_reach;
     thread_indices indices;
- uint32_t numbered_for[3]; /* the shape of block that those are for */
+    uint32_t numbered_for[3]; /* the shape of block that those are for */
     lane_set all_lanes;
 
     /* The block. */

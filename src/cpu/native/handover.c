@@ -67,7 +67,7 @@ void hand_over_inputs(native_state *state, const segment *reader, uint64_t rows)
             self->loops->fill(lane_at(self, value, 0), self->values[value].wide, bits, 1);
         } else if (home->storage != KEPT_AS_LANES) {
             FOR_EACH_ROW(row, home->storage == KEPT_BY_ROW ? rows & ~state->irregular : rows)
-            expand_row(state, value, (uint32_t)row);
+                expand_row(state, value, (uint32_t)row);
         }
     }
 }

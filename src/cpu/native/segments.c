@@ -48,7 +48,7 @@ static bool may_join(segment_effects *so_far, const ir_op *op) {
     if (op->code == OP_LOAD && (so_far->written_spaces & spaces_of(op))) return false;
     if (op->code != OP_LOAD) so_far->written_spaces |= spaces_of(op);
     so_far->has_access = true;
-    
+
     return true;
 }
 

@@ -144,7 +144,7 @@ form *narrow_spread(translator *t, const ir_spread *spread, form *base) {
     if (!result->shape.is_affine) {
         int32_t table = table_of_steps(t, spread, 1);
         FOR_EACH_PART(t, part, false)
-        result->parts[part] = from_frame(c, VECTOR, lanes_place(t, table, false, part));
+            result->parts[part] = from_frame(c, VECTOR, lanes_place(t, table, false, part));
         return apply(t, OP_ADD, result, base, NULL);
     }
     row_shape steps =

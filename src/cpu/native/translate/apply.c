@@ -11,16 +11,16 @@ static void select_parts(translator *t, form *result, form *const in[3]) {
     const node *chosen = parts_of(t, in[swaps]), *other = parts_of(t, in[!swaps]);
     const node *masks = masks_of(t, condition, result->wide);
     FOR_EACH_PART(t, part, result->wide)
-    result->parts[part] =
-        vector3(t->c, OP_SELECT, result->wide, chosen[part], other[part], masks[part]);
+        result->parts[part] =
+            vector3(t->c, OP_SELECT, result->wide, chosen[part], other[part], masks[part]);
 }
 
 static void convert_parts(translator *t, form *result, ir_code code, form *from) {
     const node *parts = parts_of(t, from);
     FOR_EACH_PART(t, part, result->wide)
-    result->parts[part] = result->wide
-                              ? widen_lanes(t->c, code, parts[part / 2], part % 2)
-                              : narrow_lanes(t->c, code, parts[2 * part], parts[2 * part + 1]);
+        result->parts[part] = result->wide
+                                  ? widen_lanes(t->c, code, parts[part / 2], part % 2)
+                                  : narrow_lanes(t->c, code, parts[2 * part], parts[2 * part + 1]);
 }
 
 static bool is_widened(const translator *t, const form *value, bool is_signed) {

@@ -85,7 +85,7 @@ const node *parts_of(translator *t, form *value) {
     }
     const node *masks = masks_of(t, value, false);
     FOR_EACH_PART(t, part, false)
-    value->parts[part] = vector_k(t->c, OP_SHR_U, false, masks[part], 31);
+        value->parts[part] = vector_k(t->c, OP_SHR_U, false, masks[part], 31);
     return value->parts;
 }
 
@@ -140,8 +140,8 @@ static form *read_frame(translator *t, ir_value value) {
     form *read = new_form(t, *shape_of(g, value), ir_info(g, value)->wide);
     if (home->storage == KEPT_AS_LANES) {
         FOR_EACH_PART(t, part, read->wide)
-        read->parts[part] =
-            from_frame(t->c, VECTOR, lanes_place(t, offset_in_frame(g, value), read->wide, part));
+            read->parts[part] = from_frame(
+                t->c, VECTOR, lanes_place(t, offset_in_frame(g, value), read->wide, part));
         read->guess = guess_from_lanes(t, value, read);
     } else if (home->storage == KEPT_AS_BITS) {
         read->bits = from_frame(t->c, SCALAR, row_bits(g, home->offset));

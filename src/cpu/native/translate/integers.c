@@ -179,8 +179,6 @@ node integer_lanes(coder *c, ir_code code, bool wide, node a, node b, node third
 }
 
 node integer_lanes_by(coder *c, ir_code code, bool wide, node a, uint64_t bits) {
-    if (code == OP_MUL && count_bits(bits) == 1)
-        return vector_k(c, OP_SHL, wide, a, lowest_bit(bits));
     bool is_direct = code <= OP_SUB || (code >= OP_AND && code <= OP_SHR_U) ||
                      (code == OP_SHR_S && (!wide || c->target->has_wide_integers));
     return is_direct ? vector_k(c, code, wide, a, bits)

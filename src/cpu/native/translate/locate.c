@@ -181,7 +181,7 @@ void index_lanes(translator *t, row_memory *memory) {
     if (!memory->is_affine) return;
     memory->scale = 1;
     FOR_EACH_PART(t, part, false)
-    memory->indices[part] = steps_in_part(t, false, part, 0, (uint64_t)memory->stride);
+        memory->indices[part] = steps_in_part(t, false, part, 0, (uint64_t)memory->stride);
 }
 
 /* ---- An address for each lane ---- */

@@ -30,16 +30,16 @@ static node mask_from_bits(translator *t, node bits, bool wide, uint32_t part) {
 static void convert_masks(translator *t, form *value, bool wide) {
     const node *other = value->masks[!wide];
     FOR_EACH_PART(t, part, wide)
-    value->masks[wide][part] =
-        wide ? widen_lanes(t->c, OP_WIDEN_S, other[part / 2], part % 2)
-             : narrow_lanes(t->c, OP_TRUNCATE, other[2 * part], other[2 * part + 1]);
+        value->masks[wide][part] =
+            wide ? widen_lanes(t->c, OP_WIDEN_S, other[part / 2], part % 2)
+                 : narrow_lanes(t->c, OP_TRUNCATE, other[2 * part], other[2 * part + 1]);
 }
 
 static void test_lanes(translator *t, form *value) {
     node zero = splat(t->c, false, 0);
     const node *parts = parts_of(t, value);
     FOR_EACH_PART(t, part, false)
-    value->masks[0][part] = invert(t->c, vector(t->c, OP_EQ, false, parts[part], zero));
+        value->masks[0][part] = invert(t->c, vector(t->c, OP_EQ, false, parts[part], zero));
     value->is_from_vectors = true;
 }
 
@@ -156,7 +156,7 @@ form *combine_predicates(translator *t, ir_code code, form *a, form *b) {
     if (result->is_from_vectors) {
         const node *left = masks_of(t, a, false), *right = masks_of(t, b, false);
         FOR_EACH_PART(t, part, false)
-        result->masks[0][part] = vector(t->c, code, false, left[part], right[part]);
+            result->masks[0][part] = vector(t->c, code, false, left[part], right[part]);
         return result;
     }
     node left = bits_of(t, a);
@@ -251,8 +251,8 @@ form *compare(translator *t, ir_code code, form *a, form *b) {
     bool wide = a->wide;
     const node *left = parts_of(t, a), *right = parts_of(t, b);
     FOR_EACH_PART(t, part, wide)
-    result->masks[wide][part] = code == OP_LT_U
-                                    ? less_than(t->c, wide, false, left[part], right[part])
-                                    : vector(t->c, code, wide, left[part], right[part]);
+        result->masks[wide][part] = code == OP_LT_U
+                                        ? less_than(t->c, wide, false, left[part], right[part])
+                                        : vector(t->c, code, wide, left[part], right[part]);
     return result;
 }

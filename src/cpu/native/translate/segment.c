@@ -28,7 +28,7 @@ static form *sum_rounded_down(translator *t, const ir_op *op) {
     row_shape shape = {.is_affine = is_row_uniform(&input_form(t, op, 0)->shape)};
     form *result = new_form(t, shape, false);
     FOR_EACH_PART(t, part, false)
-    result->parts[part] = fma_rounded_down(t->c, x[0][part], x[1][part], x[2][part]);
+        result->parts[part] = fma_rounded_down(t->c, x[0][part], x[1][part], x[2][part]);
     return result;
 }
 
@@ -46,17 +46,18 @@ static form *result_of(translator *t, const ir_op *op) {
     return apply(t, (ir_code)op->code, in[0], in[1], in[2]);
 }
 
+static void interpret_unless_zero(coder *c, frame_place field) {
+    unless(c, OP_EQ, field.bytes == 8, from_frame(c, SCALAR, field), constant(c, 0), 0);
+}
+
 static void translate_op(translator *t, const ir_op *op) {
-    coder *c = t->c;
     switch (op->code) {
     case OP_LOAD: translate_load(t, op); break;
     case OP_STORE:
     case OP_ATOMIC: translate_store(t, op); break;
     case OP_COLLECTIVE: translate_collective(t, op); break;
     case OP_BARRIER:
-        if (t->g->has_collectives)
-            unless(c, OP_EQ, false, from_frame(c, SCALAR, STATE_FIELD(has_missed)), constant(c, 0),
-                   0);
+        if (t->g->has_collectives) interpret_unless_zero(t->c, STATE_FIELD(has_missed));
         break;
     default: give_form(t, op, 0, result_of(t, op));
     }
@@ -176,6 +177,7 @@ static void emit_native_segment(generator *g, uint32_t number) {
                          .interpret = new_label(out)};
     at.on_check = c->on_check = new_label(out);
     translator t = {g, c, current, .partial_row = at.partial, .version = 2 * number};
+    if (current->keeps_order) interpret_unless_zero(c, STATE_FIELD(irregular));
     note_writes(g, current);
     translate_row(&t, STAGE_FULL_ROW);
     if (t.depends_on_mask) translate_row(&t, STAGE_PARTIAL_ROW);

@@ -41,7 +41,8 @@ static void shuffle_by_constants(translator *t, const ir_op *op, form *result, f
     in_range->bits = constant(t->c, bits);
     const node *values = parts_of(t, input_form(t, op, VALUE));
     FOR_EACH_PART(t, part, false)
-    result->parts[part] = pick_known(t, values, t->g->parts, sources + part * t->g->vector_lanes);
+        result->parts[part] =
+            pick_known(t, values, t->g->parts, sources + part * t->g->vector_lanes);
 }
 
 static node pick_any(translator *t, const node *values, node sources) {
