@@ -5,8 +5,9 @@
 
 enum { THREADS = 64 };
 
-/* Runs `body`, which leaves a word in `got`, and returns each thread's. */
-static const uint32_t *run_body(cudrv_buffer data, uint64_t number, const char *body) {
+/* Runs `body`, which leaves a word in `got`, and returns each thread's. `me` is %tid.x. */
+static const uint32_t *run_in_lines(uint32_t width, cudrv_buffer data, uint64_t number,
+                                    const char *body) {
     static uint32_t results[THREADS];
     text ptx = {0};
     append(&ptx,
@@ -15,13 +16,25 @@ static const uint32_t *run_body(cudrv_buffer data, uint64_t number, const char *
            ".reg .u32 me, i, round, got; .reg .u64 data, number, out, at; .reg .pred p;\n"
            "ld.param.u64 data, [a]; ld.param.u64 number, [b]; ld.param.u64 out, [c];\n"
            "mov.u32 me, %%tid.x;\n%s\n"
-           "mad.wide.u32 out, me, 4, out; st.global.u32 [out], got; }",
-           body);
+           "mov.u32 i, %%tid.y; mad.lo.u32 i, i, %u, me;"
+           "mad.wide.u32 out, i, 4, out; st.global.u32 [out], got; }",
+           body, width);
     cudrv_buffer out = upload(shared_context(), NULL, sizeof results);
-    launch(find_kernel(load_text(ptx), "k"), cudrv_launch_1d(THREADS, THREADS),
+    cudrv_launch_config config = {.grid = {1}, .block = {width, THREADS / width}};
+    launch(find_kernel(load_text(ptx), "k"), config,
            ARGS(cudrv_arg_buffer(data), cudrv_arg_u64(number), cudrv_arg_buffer(out)));
     download(out, results, sizeof results);
     return results;
+}
+
+static const uint32_t *run_body(cudrv_buffer data, uint64_t number, const char *body) {
+    return run_in_lines(THREADS, data, number, body);
+}
+
+static cudrv_buffer own_indices(void) {
+    uint32_t words[THREADS];
+    for (uint32_t i = 0; i < THREADS; i++) words[i] = i;
+    return upload(shared_context(), words, sizeof words);
 }
 
 static void write_word(cudrv_buffer buffer, uint64_t offset, uint32_t word) {
@@ -43,12 +56,25 @@ TEST(an_index_that_wraps_inside_a_warp) {
 
 /* Masked, the index would start every warp at 0 if the clamp did not bite. */
 TEST(a_clamped_index_that_is_then_masked) {
-    uint32_t words[32];
-    for (uint32_t i = 0; i < LENGTH_OF(words); i++) words[i] = i;
-    const uint32_t *got = run_body(upload(shared_context(), words, sizeof words), 10,
+    const uint32_t *got = run_body(own_indices(), 10,
                                    "cvt.u32.u64 i, number; min.u32 i, me, i; and.b32 i, i, 31;"
                                    "mad.wide.u32 at, i, 4, data; ld.global.u32 got, [at];");
     for (uint32_t me = 0; me < THREADS; me++) assert_int_equal(got[me], me < 10 ? me : 10);
+}
+
+/* Every line of the block starts at %tid.x = 0, which says nothing of the clamped index. */
+TEST(a_clamped_column_of_a_narrow_block) {
+    for (uint32_t width = 8; width <= 32; width *= 2) {
+        const uint32_t *got = run_in_lines(width, own_indices(), 5,
+                                           "cvt.u32.u64 i, number; min.u32 i, me, i;"
+                                           "mad.wide.u32 at, i, 4, data; ld.global.u32 got, [at];");
+        for (uint32_t i = 0; i < THREADS; i++)
+            assert_int_equal(got[i], i % width < 5 ? i % width : 5);
+        got = run_in_lines(width, own_indices(), 1000,
+                           "cvt.u32.u64 i, number; max.u32 i, me, i; shr.u32 i, i, 5;"
+                           "and.b32 i, i, me; mad.wide.u32 at, i, 4, data; ld.u32 got, [at];");
+        for (uint32_t i = 0; i < THREADS; i++) assert_int_equal(got[i], i % width);
+    }
 }
 
 /* Only the pages that are written take any memory. */
@@ -95,6 +121,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_index_that_wraps_inside_a_warp),
         cmocka_unit_test(a_clamped_index_that_is_then_masked),
+        cmocka_unit_test(a_clamped_column_of_a_narrow_block),
         cmocka_unit_test(lanes_that_lie_gigabytes_apart),
         cmocka_unit_test(a_guard_keeps_a_wild_pointer_from_being_read)};
     return RUN_TESTS(tests, argc, argv);

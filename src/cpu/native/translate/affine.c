@@ -46,11 +46,11 @@ form *affine_result(translator *t, ir_code code, form *const in[3], row_shape sh
     for (int i = 0; i < 3 && in[i]; i++) x[i] = first_lane_of(t, in[i]);
     if (code == OP_WIDEN_U || code == OP_WIDEN_S)
         x[0] = without_wrap(t, in[0], code == OP_WIDEN_S, is_guess);
-    /* A guess is tested only if its first lane is used, so that must not become a constant. */
     result->first = !is_guess && shape.zeros >= (result->wide ? 64 : 32)
                         ? constant(t->c, 0)
                         : scalar3(t->c, code, wide, x[0], x[1], x[2]);
-    return result;
+    /* A guess is tested only if its first lane is used, so that must not be a constant. */
+    return is_guess && is_known(t->c, result->first) ? NULL : result;
 }
 
 /* ---- Guesses ---- */
