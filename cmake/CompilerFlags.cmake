@@ -33,6 +33,6 @@ endif()
 
 if(CUDRV_SANITIZE)
     string(APPEND CMAKE_C_FLAGS
-           " -fsanitize=${CUDRV_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g")
+           " -fsanitize=${CUDRV_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1")
 endif()
 string(REGEX MATCH "[-/]fsanitize=" sanitized "${CMAKE_C_FLAGS}")

@@ -95,6 +95,9 @@ target_include_directories(cudrv_test_settings INTERFACE
 target_compile_definitions(cudrv_test_settings INTERFACE
                            "CUDRV_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
                            CUDRV_CPU=$<BOOL:${CUDRV_CPU}> UNDER_QEMU=$<BOOL:${under_qemu}>)
+if(NOT MSVC) # most tests take longer to compile than to run
+    target_compile_options(cudrv_test_settings INTERFACE $<$<CONFIG:Release>:-O1>)
+endif()
 target_link_libraries(cudrv_test_settings INTERFACE cudrv_cmocka)
 # Named here, the library follows the helpers that call it, as a linker of archives needs.
 target_link_libraries(cudrv_test_settings INTERFACE $<TARGET_PROPERTY:CUDRV_LIBRARY_UNDER_TEST>)
