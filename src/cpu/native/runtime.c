@@ -150,10 +150,12 @@ static void begin_launch(interpreter *self, native_state *state) {
 
 /* Clang's sanitizer would look for a signature in the bytes before the code. */
 #ifdef __clang__
-__attribute__((no_sanitize("function")))
+#define CALLS_GENERATED_CODE __attribute__((no_sanitize("function")))
+#else
+#define CALLS_GENERATED_CODE
 #endif
-static void
-enter_code(const native_code *code, native_state *state) {
+
+CALLS_GENERATED_CODE static void enter_code(const native_code *code, native_state *state) {
     code->run(state);
 }
 

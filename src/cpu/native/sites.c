@@ -88,8 +88,8 @@ void follow_trails(native_state *state, trail_moment moment) {
     const native_code *code = code_of(state);
     for (uint32_t i = 0; i < code->trails.count; i++) {
         access_trail *trail = in_frame(state, code->trails.items[i]);
-        uint64_t round = trail->latest - trail->a_round_ago,
-                 block = trail->latest - trail->a_block_ago;
+        uint64_t round = trail->latest - trail->a_round_ago;
+        uint64_t block = trail->latest - trail->a_block_ago;
         if (trail->a_round_ago && round >= PAGE_BYTES / 2 && round <= INT32_MAX) {
             trail->ahead = round * 2;
         } else if (moment == AFTER_NEXT_BLOCK && block <= INT32_MAX) {

@@ -46,7 +46,6 @@ typedef enum {
     N_LOAD,     /* a scalar, or a vector under the mask b */
     N_LOAD_ONE, /* one element of 4 or 8 bytes, in every lane */
     N_GATHER,   /* at the narrow indices b times `scale`, under the mask c */
-
     /* As N_GATHER, but of 16 bytes each, for the lanes from `first_lane` on that fill a vector. */
     N_GATHER_QUADS,
 
@@ -92,8 +91,7 @@ typedef struct {
     uint8_t size, scale, first_lane;
     uint8_t condition; /* a comparison of integers, or OP_AND for "no bit in common" */
     bool wide;         /* of the first input; for a load or a broadcast, of the result */
-    /* No other worker sees the memory: an atomic needs no lock, and a masked store may write back.
-     */
+    /* No other worker sees it, so an atomic needs no lock and a masked store may write back. */
     bool is_private;
 } instruction;
 
@@ -109,7 +107,6 @@ typedef struct {
 
 typedef struct native_target native_target;
 struct native_target {
-    const char *name;
     uint32_t vector_bytes;
     uint32_t registers[VECTOR + 1]; /* by class, a bit for each that may be given out */
     bool has_wide_integers;         /* vector OP_MUL, OP_MIN, OP_MAX and OP_SHR_S at 64 bits */

@@ -54,7 +54,6 @@ enum {
 };
 
 const native_target avx2_target = {
-    .name = "avx2",
     .vector_bytes = 32,
     .registers = {[SCALAR] = FREE_SCALARS, [VECTOR] = 0xFFFF & ~(1U << SPARE_VECTOR)},
     .loose_inputs = loose_inputs,
@@ -63,7 +62,6 @@ const native_target avx2_target = {
     .patch = patch_jump};
 
 const native_target avx512_target = {
-    .name = "avx512",
     .vector_bytes = 64,
     .registers = {[SCALAR] = FREE_SCALARS, [VECTOR] = ~(1U << SPARE_VECTOR)},
     .has_wide_integers = true,

@@ -154,7 +154,7 @@ static form *read_frame(translator *t, ir_value value) {
     return read;
 }
 
-form *form_of(translator *t, ir_value value) {
+static form *form_of(translator *t, ir_value value) {
     value_facts *facts = &t->g->values[value];
     if (facts->form_version != t->version) facts->current = read_frame(t, value);
     facts->form_version = t->version;

@@ -40,7 +40,7 @@ static known_site add_site(translator *t, known_site wanted, const ir_op *op,
 
 static known_site join_site(translator *t, known_site wanted, const ir_op *op,
                             check_description check, overreach extra) {
-    wanted.guard = t->guard;
+    wanted.guard = is_guarded_load(op) ? input_form(t, op, 2) : NULL;
     uint32_t i = 0;
     while (i < t->sites.count && !may_share(t, &t->sites.items[i], &wanted, op)) i++;
     known_site known = i < t->sites.count ? t->sites.items[i] : add_site(t, wanted, op, check);
@@ -145,9 +145,7 @@ static row_memory locate_affine(translator *t, const ir_op *op, form *address, o
     int64_t stride = address->shape.stride, size = op->access.size;
     bool is_shared = op->access.space == SPACE_SHARED;
     if (is_shared) extra = (overreach){0}; /* see STORAGE_MARGIN */
-
     /* Small elements have no masked load, so their idle lanes are read too. */
-
     bool is_small_run = op->code == OP_LOAD && size < 4 && stride == size && !is_shared;
     row_memory memory = {.is_affine = true,
                          .covers_row = !t->is_partial || stride == 0 || is_small_run,

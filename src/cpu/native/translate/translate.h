@@ -54,7 +54,7 @@ typedef struct {
 typedef struct {
     node address, origin;
     int64_t stride;
-    const form *guard;
+    const form *guard; /* a guarded load may lie out of bounds, so it widens no other's site */
     uint32_t site, check;
 } known_site;
 
@@ -96,7 +96,7 @@ static inline bool visit_part(translator *t, uint32_t part, bool wide) {
 form *new_form(translator *t, row_shape shape, bool wide);
 form *constant_form(translator *t, bool wide, uint64_t bits);
 form *uniform_form(translator *t, bool wide, node value);
-form *form_of(translator *t, ir_value value);
+/* NULL for an input that the operation lacks. */
 form *input_form(translator *t, const ir_op *op, uint32_t number);
 /* Gives an operation's result its form, and writes it to the frame if that is due. */
 void give_form(translator *t, const ir_op *op, uint32_t which, form *result);
