@@ -106,10 +106,8 @@ form *guess_result(translator *t, ir_code code, form *const in[3]) {
         shapes[i] = &likely[i]->shape;
     }
     row_shape shape = shape_after(code, wide, shapes, t->g->row_lanes);
-    if (shape.is_affine) {
-        form *guess = has_scalar_code(code) ? affine_result(t, code, likely, shape, true) : NULL;
-        return guess && !is_known(t->c, guess->first) ? guess : NULL; /* folding drops its tests */
-    }
+    if (shape.is_affine)
+        return has_scalar_code(code) ? affine_result(t, code, likely, shape, true) : NULL;
     if (!likely[0] || !likely[1]) return NULL;
 
     bool is_clamp = code >= OP_MIN_U && code <= OP_MAX_S;
