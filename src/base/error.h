@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cudrv.h"
 
-/* Marks a function that only failures and rare cases call, so that its callers' other paths are the fast ones. */
+/* Marks a function that is rarely called, so that its callers' other paths are the fast ones. */
 #ifdef __GNUC__
 #define COLD __attribute__((cold))
 #else

@@ -4,6 +4,7 @@
 
 #include "cudrv_driver.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the layout is NVIDIA's */
 struct CUDA_MEMCPY2D_st {
     size_t srcXInBytes, srcY;
     CUmemorytype srcMemoryType;

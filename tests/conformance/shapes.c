@@ -2,8 +2,6 @@
 #include "support/support.h"
 
 #include <stdio.h>
-
-#include <stdio.h>
 #include <stdlib.h>
 
 static cudrv_status try_launch(const char *name, cudrv_launch_config config) {

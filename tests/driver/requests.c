@@ -40,14 +40,11 @@ static bool is_refused(request_kind kind) {
 
 /* ---- Counting ----------------------------------------------------------- */
 
-#define RESOURCES(X)                                                                               \
-    X(NOTHING)                                                                                     \
-    X(HOST_MEMORY)                                                                                 \
-    X(THREAD)                                                                                      \
-    X(PRIMARY_CONTEXT)                                                                             \
-    X(CURRENT_CONTEXT)                                                                             \
-    X(DEVICE_MEMORY) X(PINNED_MEMORY) X(POOL) X(MODULE) X(STREAM) X(EVENT) X(CAPTURED_GRAPH)       \
-        X(EXECUTABLE_GRAPH)
+/* clang-format off */
+#define RESOURCES(X) \
+    X(NOTHING) X(HOST_MEMORY) X(THREAD) X(PRIMARY_CONTEXT) X(CURRENT_CONTEXT) X(DEVICE_MEMORY) \
+    X(PINNED_MEMORY) X(POOL) X(MODULE) X(STREAM) X(EVENT) X(CAPTURED_GRAPH) X(EXECUTABLE_GRAPH)
+/* clang-format on */
 
 #define X(name) name,
 typedef enum { RESOURCES(X) RESOURCE_COUNT } resource;

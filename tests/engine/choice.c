@@ -7,12 +7,14 @@
 #if defined(__linux__) && defined(__x86_64__)
 #define HAS_LINUX_CODE
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#if __has_include(<linux/seccomp.h>) /* musl comes without the kernel's headers */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#endif
 #endif
 
 static const char *engine_in_use(void) {
@@ -90,6 +92,7 @@ TEST(code_is_not_writable_and_goes_with_its_context) {
 
 /* As systemd's MemoryDenyWriteExecute does, for the rest of this process. */
 static void deny_executable_memory(void) {
+#ifdef SECCOMP_MODE_FILTER
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
@@ -101,7 +104,8 @@ static void deny_executable_memory(void) {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
         return;
-    print_message("this system has no seccomp filters\n");
+#endif
+    print_message("this system or build has no seccomp filters\n");
     skip();
 }
 
