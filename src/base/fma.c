@@ -45,6 +45,16 @@ static u128 shifted_to_odd(u128 digits, int count) {
     return digits >> count | (digits >> count << count != digits);
 }
 
+/* Put together from bits, since x87 arithmetic keeps only 53 in a Windows thread. */
+static long double extended(uint64_t digits, int exponent, bool negative) {
+    int length = length_of(digits);
+    const uint64_t words[2] = {digits << (64 - length),
+                               (uint64_t)negative << 15 | (uint64_t)(16382 + exponent + length)};
+    long double value;
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
 /* The sum to 64 bits, as x87's type holds it. That rounds to a double or a float just as the
  * exact sum would, at the ends of their ranges too. */
 static long double fused(double a, double b, double c) {
@@ -61,8 +71,8 @@ static long double fused(double a, double b, double c) {
     u128 sum = large.negative == small.negative ? large.digits + aligned : large.digits - aligned;
     if (sum == 0) return a * b + c; /* exact, and the mode gives the zero its sign */
     int dropped = MAX(length_of(sum) - 64, 0);
-    long double size = ldexpl((uint64_t)shifted_to_odd(sum, dropped), large.exponent + dropped);
-    return large.negative ? -size : size;
+    return extended((uint64_t)shifted_to_odd(sum, dropped), large.exponent + dropped,
+                    large.negative);
 }
 
 double fma(double a, double b, double c) {
