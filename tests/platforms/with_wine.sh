@@ -9,8 +9,9 @@ mkdir -p "${1:?a folder for Wine}"
 WINEPREFIX=$(cd "$1" && pwd)
 shift
 # Wine takes the encoding of file names from the locale. The overrides keep it from offering to
-# install .NET and a browser, and from adding to the desktop's menus.
-export WINEPREFIX WINEDEBUG="${WINEDEBUG:--all}" LC_ALL=C.UTF-8 \
+# install .NET and a browser, and from adding to the desktop's menus. Of its own messages, only
+# those about memory are shown, since they tell why a program did not start.
+export WINEPREFIX WINEDEBUG="${WINEDEBUG:--all,err+virtual}" LC_ALL=C.UTF-8 \
     WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,winedbg.exe="
 unset DISPLAY WAYLAND_DISPLAY
 
