@@ -41,7 +41,10 @@ static void finish_allocation(object *base) {
         return;
     }
     base->context->ledger.pending += self->size;
-    collector_retire(base);
+    if (self->ticket)
+        collector_retire_pooled(base);
+    else
+        collector_retire(base);
 }
 
 static const object_methods allocation_methods = {HANDLE_BUFFER, .finish = finish_allocation,
@@ -106,6 +109,8 @@ static bool allocate(api_call *call, buffer *self, stream *home) {
 static bool claim_budget(api_call *call, uint64_t size) {
     memory_ledger *ledger = &call->context->ledger;
     if (ledger_claim(ledger, size)) return true;
+    collect_ready(call->context);
+    if (ledger_claim(ledger, size)) return true;
     uint64_t budget = ledger->budget, claimed = ledger->claimed, pending = ledger->pending;
     bool waiting_helps = size <= budget && claimed <= budget - size + pending;
     if (waiting_helps && !call_check(call, collect_own(call->context), "collecting memory"))
@@ -124,8 +129,9 @@ static bool find_memory(api_call *call, buffer *self, stream *home) {
         refuse_for_room(call, self);
         return false;
     }
-    if (!call_check(call, collect_before_allocating(owner, self->size), "collecting memory") ||
-        !claim_budget(call, self->size))
+    CUresult result = home ? collect_before_pooling(owner, self->size)
+                           : collect_before_allocating(owner, self->size);
+    if (!call_check(call, result, "collecting memory") || !claim_budget(call, self->size))
         return false;
     if (allocate(call, self, home)) return true;
     owner->ledger.claimed -= self->size;

@@ -5,16 +5,37 @@
 /* Less than this share of the device's memory is not worth a wait, unless an allocation fails. */
 enum { BACKLOG_SHARE = 8 };
 
-void collector_retire(object *self) {
+/* Finding the dead streams that are done takes a look at all, so that waits for this share. */
+enum { DEAD_STREAM_SHARE = 16 };
+
+void collector_init(collector *self) {
+    os_mutex_init(&self->ordinary.disposing);
+    os_mutex_init(&self->pooled.disposing);
+}
+
+void collector_destroy(collector *self) {
+    os_mutex_destroy(&self->ordinary.disposing);
+    os_mutex_destroy(&self->pooled.disposing);
+}
+
+static void retire(object *self, retired_queue *queue) {
     context *owner = self->context;
-    collector *garbage = &owner->garbage;
     self->next = NULL;
     os_mutex_lock(&owner->lock);
-    *(garbage->first ? &garbage->last->next : &garbage->first) = self;
-    garbage->last = self;
-    garbage->weight += self->weight;
-    garbage->retired++;
+    *(queue->first ? &queue->last->next : &queue->first) = self;
+    queue->last = self;
+    queue->length++;
+    owner->garbage.weight += self->weight;
+    self->retired_as = ++owner->garbage.retired;
     os_mutex_unlock(&owner->lock);
+}
+
+void collector_retire(object *self) {
+    retire(self, &self->context->garbage.ordinary);
+}
+
+void collector_retire_pooled(object *self) {
+    retire(self, &self->context->garbage.pooled);
 }
 
 void collector_dispose_now(object *self) {
@@ -28,27 +49,39 @@ void collector_dispose_now(object *self) {
 }
 
 static bool has_garbage(context *self) {
-    return self->garbage.disposed < self->garbage.retired;
+    return self->garbage.ordinary.length > 0 || self->garbage.pooled.length > 0;
 }
 
 static bool has_anything_to_free(context *self) {
-    return has_garbage(self) || self->streams.dead_count > 0;
+    return has_garbage(self) || self->streams.dead_count > self->streams.count / DEAD_STREAM_SHARE;
+}
+
+static object *take_oldest(context *self, retired_queue *queue, uint64_t count) {
+    os_mutex_lock(&self->lock);
+    object *oldest = queue->first && queue->first->retired_as <= count ? queue->first : NULL;
+    if (oldest) queue->first = oldest->next;
+    os_mutex_unlock(&self->lock);
+    return oldest;
 }
 
 /* The context's lock is not held in a free, as a driver may stall there. */
-void collect_through(context *self, uint64_t count) {
-    collector *garbage = &self->garbage;
-    if (garbage->disposed >= count) return;
-    os_mutex_lock(&garbage->disposing);
-    for (; garbage->disposed < count; garbage->disposed++) {
-        os_mutex_lock(&self->lock);
-        object *oldest = garbage->first;
-        garbage->first = oldest->next;
-        os_mutex_unlock(&self->lock);
-        garbage->weight -= oldest->weight;
+static void drain(context *self, retired_queue *queue, uint64_t count) {
+    if (count == 0 || queue->length == 0) return;
+    os_mutex_lock(&queue->disposing);
+    for (object *oldest; (oldest = take_oldest(self, queue, count)); queue->length--) {
+        self->garbage.weight -= oldest->weight;
         oldest->methods->dispose(oldest);
     }
-    os_mutex_unlock(&garbage->disposing);
+    os_mutex_unlock(&queue->disposing);
+}
+
+void collect_through(context *self, uint64_t count) {
+    drain(self, &self->garbage.pooled, count);
+    drain(self, &self->garbage.ordinary, count);
+}
+
+void collect_ready(context *self) {
+    if (has_anything_to_free(self)) collect_through(self, stream_list_progress(self, true));
 }
 
 /* cuMemFree may wait for all of a busy device, which a destroy, or a wait for one stream, must
@@ -70,8 +103,14 @@ static bool must_hold_back(context *self, uint64_t size) {
 }
 
 CUresult collect_before_allocating(context *self, uint64_t size) {
-    if (has_anything_to_free(self)) collect_through(self, stream_list_progress(self, true));
+    collect_ready(self);
     return must_hold_back(self, size) ? context_wait(self, CUDRV_FOREVER) : CUDA_SUCCESS;
+}
+
+CUresult collect_before_pooling(context *self, uint64_t size) {
+    retired_queue *pooled = &self->garbage.pooled;
+    if (pooled->length > 0) drain(self, pooled, stream_list_progress(self, true));
+    return must_hold_back(self, size) ? collect_before_allocating(self, size) : CUDA_SUCCESS;
 }
 
 CUresult collect_own(context *self) {
@@ -80,7 +119,7 @@ CUresult collect_own(context *self) {
 
 static void collect_from_neighbour(context *other) {
     if (context_enter(other, NULL) != CUDRV_OK) return;
-    collect_through(other, stream_list_progress(other, true));
+    collect_ready(other);
     pool_trim(other);
     context_leave(other);
 }

@@ -25,7 +25,7 @@ static void finish_context(object *base) {
         else
             self->device.driver->cuDevicePrimaryCtxRelease(self->device.handle);
     }
-    os_mutex_destroy(&self->garbage.disposing);
+    collector_destroy(&self->garbage);
     os_mutex_destroy(&self->streams.lock);
     os_mutex_destroy(&self->lock);
     free(self);
@@ -98,7 +98,7 @@ static cudrv_status open_context(int32_t ordinal, const cudrv_error *fallback_re
     if (fallback_reason) self->fallback_reason = *fallback_reason;
     os_mutex_init(&self->lock);
     os_mutex_init(&self->streams.lock);
-    os_mutex_init(&self->garbage.disposing);
+    collector_init(&self->garbage);
 
     CUresult result = attach_to_device(self);
     if (result == CUDA_SUCCESS) return publish(self, out, error);

@@ -24,8 +24,9 @@ typedef struct {
 struct object {
     const object_methods *methods;
     context *context;
-    uint64_t weight;  /* about how many bytes `dispose` gives back */
-    const char *name; /* of a kernel or a global, for messages */
+    uint64_t weight;     /* about how many bytes `dispose` gives back */
+    uint64_t retired_as; /* the collector's count, with this one */
+    const char *name;    /* of a kernel or a global, for messages */
     handle_slot *slot;
     object *parent;
     object *children, *next, *previous; /* under the context's lock */

@@ -25,8 +25,7 @@ typedef struct {
 typedef struct {
     os_mutex lock; /* never held across a wait */
     stream *first;
-    uint32_t count;
-    _Atomic uint32_t dead_count;
+    _Atomic uint32_t count, dead_count;
 } stream_list;
 
 /* Unlike stream_list_seal, leaves the fence where it is. */

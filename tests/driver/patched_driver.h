@@ -16,3 +16,9 @@ static inline patched_driver load_stand_in(void) {
     assert_ok(usable_driver(&found, &test_error));
     return (patched_driver){(driver_table *)&found->table, found->table};
 }
+
+static inline uint64_t pending_bytes(void) {
+    cudrv_counters counters;
+    assert_ok(cudrv_context_counters(shared_context(), &counters, &test_error));
+    return counters.pending_bytes;
+}

@@ -206,12 +206,6 @@ static CUresult only_foreign_is_busy(CUstream stream) {
     return stream == scene.foreign ? CUDA_ERROR_NOT_READY : driver.real.cuStreamQuery(stream);
 }
 
-static uint64_t pending_bytes(void) {
-    cudrv_counters counters;
-    assert_ok(cudrv_context_counters(shared_context(), &counters, &test_error));
-    return counters.pending_bytes;
-}
-
 TEST(no_destroy_or_wait_frees_while_another_stream_is_busy) {
     set_scene();
     cudrv_stream own;
