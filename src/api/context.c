@@ -103,7 +103,7 @@ static cudrv_status open_context(int32_t ordinal, const cudrv_error *fallback_re
     CUresult result = attach_to_device(self);
     if (result == CUDA_SUCCESS) return publish(self, out, error);
     finish_context(&self->base);
-    return device_fail(&found, result, "opening a context", error);
+    return device_fail_to_open(&found, result, error);
 }
 
 static cudrv_status fall_back(const cudrv_error *reason, cudrv_context *out, cudrv_error *error) {

@@ -23,6 +23,24 @@ cudrv_status device_fail(const device *self, CUresult result, const char *doing,
     return status;
 }
 
+/* cuda.h has cuDevicePrimaryCtxRetain give CUDA_ERROR_UNKNOWN for this. */
+static bool is_prohibited(const device *self) {
+    int mode = 0;
+    CUresult result =
+        self->driver->cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, self->handle);
+    return result == CUDA_SUCCESS && mode == CU_COMPUTEMODE_PROHIBITED;
+}
+
+cudrv_status device_fail_to_open(const device *self, CUresult result, cudrv_error *error) {
+    if (result != CUDA_ERROR_UNKNOWN || !is_prohibited(self))
+        return device_fail(self, result, "opening a context", error);
+    fail(error, CUDRV_ERR_NO_DEVICE,
+         "GPU %d's compute mode is \"prohibited\"; nvidia-smi --compute-mode changes that",
+         self->ordinal);
+    result_blame(error, result);
+    return CUDRV_ERR_NO_DEVICE;
+}
+
 static cudrv_status start_cpu(device *out, cudrv_error *error) {
 #if CUDRV_CPU
     out->driver = &cpu_table;

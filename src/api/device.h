@@ -28,3 +28,6 @@ CUresult device_read_limits(const device *self, device_limits *out);
 /* As result_fail, naming the device. */
 cudrv_status device_fail(const device *self, CUresult result, const char *doing,
                          cudrv_error *error);
+
+/* The same, for opening a context. */
+cudrv_status device_fail_to_open(const device *self, CUresult result, cudrv_error *error);

@@ -34,6 +34,26 @@ TEST(a_gpu_without_cooperative_launches_says_so) {
         CUDRV_ERR_UNSUPPORTED, "cooperative");
 }
 
+static int compute_mode;
+
+static CUresult give_compute_mode(int *value, CUdevice_attribute attribute, CUdevice device) {
+    CUresult result = driver.real.cuDeviceGetAttribute(value, attribute, device);
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) *value = compute_mode;
+    return result;
+}
+
+TEST(an_unknown_error_from_a_prohibited_gpu_is_explained) {
+    set_variable("CUDRV_STAND_IN_FAIL", "cuDevicePrimaryCtxRetain=999");
+    driver = load_stand_in();
+    driver.table->cuDeviceGetAttribute = give_compute_mode;
+    assert_fails(cudrv_context_create(0, 0, &(cudrv_context){0}, &test_error), CUDRV_ERR_DRIVER,
+                 "unknown");
+    compute_mode = CU_COMPUTEMODE_PROHIBITED;
+    assert_fails(cudrv_context_create(0, 0, &(cudrv_context){0}, &test_error), CUDRV_ERR_NO_DEVICE,
+                 "GPU 0", "prohibited", "nvidia-smi");
+    assert_int_equal(test_error.driver_result, CUDA_ERROR_UNKNOWN);
+}
+
 static CUresult refuse_pitch(const CUDA_MEMCPY2D *copy, CUstream stream) {
     (void)copy, (void)stream;
     return CUDA_ERROR_INVALID_VALUE;
@@ -111,6 +131,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         isolated_test(a_gpu_without_pools_says_so),
         isolated_test(a_gpu_without_cooperative_launches_says_so),
+        isolated_test(an_unknown_error_from_a_prohibited_gpu_is_explained),
         isolated_test(a_pitch_that_the_driver_refuses_is_copied_row_by_row),
         isolated_test(a_reset_needs_a_new_context_and_bad_memory_a_new_process),
         isolated_test(a_full_gpu_is_not_helped_by_other_devices_or_lost_contexts),
