@@ -117,7 +117,7 @@ cudrv_status cudrv_stream_create(cudrv_context handle, int32_t priority, uint32_
 }
 
 static bool is_of_context(api_call *call, CUstream foreign) {
-    if (foreign == PER_THREAD_STREAM)
+    if (foreign == CU_STREAM_PER_THREAD)
         CALL_FAIL(call, CUDRV_ERR_INVALID_ARGUMENT,
                   "the per-thread stream cannot be adopted, as a handle works from any thread");
     CUcontext owner = NULL;
@@ -137,7 +137,7 @@ cudrv_status cudrv_stream_adopt(cudrv_context handle, void *raw, cudrv_stream *o
     call_hold(&call, handle.id, HANDLE_CONTEXT);
     call_requires_gpu(&call);
     CALL_REQUIRES(&call, cuStreamGetCtx);
-    CUstream foreign = raw ? raw : LEGACY_STREAM;
+    CUstream foreign = raw ? raw : CU_STREAM_LEGACY;
     if (call_enter(&call) && is_of_context(&call, foreign)) open_stream(&call, foreign, 0, out);
     return call_end(&call);
 }

@@ -22,10 +22,6 @@ struct stream {
 
 enum { GATE_CLOSED = 1 << 30 };
 
-/* cuda.h's CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. */
-#define LEGACY_STREAM ((CUstream)1)
-#define PER_THREAD_STREAM ((CUstream)2)
-
 /* Makes the stream that a context starts with, to be published. The context is current. */
 CUresult stream_make_own(context *owner);
 

@@ -33,6 +33,9 @@ struct CUmemPoolProps_st {
     unsigned char reserved[54];
 };
 
+#define CU_STREAM_LEGACY ((CUstream)1)
+#define CU_STREAM_PER_THREAD ((CUstream)2)
+
 #include "driver/cuda_constants.h"
 
 #define X(name, value, ...) name = (value),

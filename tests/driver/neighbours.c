@@ -21,7 +21,7 @@ TEST(only_a_stream_that_every_thread_sees_in_this_context_is_adopted) {
     set_variable("CUDRV_STAND_IN_DEVICES", "2");
     driver = load_stand_in();
     cudrv_stream adopted;
-    assert_fails(adopt((void *)2, &adopted), CUDRV_ERR_INVALID_ARGUMENT, "per-thread");
+    assert_fails(adopt(CU_STREAM_PER_THREAD, &adopted), CUDRV_ERR_INVALID_ARGUMENT, "per-thread");
     assert_fails(adopt(new_foreign_stream(1), &adopted), CUDRV_ERR_INVALID_ARGUMENT,
                  "GPU 0's primary context");
     assert_ok(adopt(NULL, &adopted));

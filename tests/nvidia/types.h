@@ -50,3 +50,7 @@ LIES_AT(CUmemPoolProps, allocType, 0);
 LIES_AT(CUmemPoolProps, location.type, 8);
 LIES_AT(CUmemPoolProps, location.id, 12);
 LIES_AT(CUmemPoolProps, maxSize, 24);
+
+/* A pointer is no integer constant in ISO C, but these compilers fold it. */
+__extension__ enum { LEGACY = (size_t)CU_STREAM_LEGACY, PER_THREAD = (size_t)CU_STREAM_PER_THREAD };
+_Static_assert(LEGACY == 1 && PER_THREAD == 2, "a special stream's handle");

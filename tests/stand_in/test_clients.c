@@ -99,8 +99,6 @@ CONTEXT_TEST(the_per_thread_forms_use_a_stream_of_their_own) {
     open_gate(gate);
 }
 
-#define OWN_STREAM ((CUstream)2) /* cuda.h's CU_STREAM_PER_THREAD */
-
 struct own_query {
     CUcontext context;
     CUresult result;
@@ -109,21 +107,21 @@ struct own_query {
 static void query_own_stream(void *context_and_result) {
     struct own_query *query = context_and_result;
     cu.cuCtxPushCurrent(query->context);
-    query->result = cu.cuStreamQuery(OWN_STREAM);
+    query->result = cu.cuStreamQuery(CU_STREAM_PER_THREAD);
 }
 
 TEST(a_thread_has_a_stream_in_each_context) {
     struct own_query other_thread = {enter_context(), CUDA_ERROR_NOT_READY};
-    CUdeviceptr gate = close_gate(OWN_STREAM);
+    CUdeviceptr gate = close_gate(CU_STREAM_PER_THREAD);
     os_thread thread;
     assert_true(os_thread_start(&thread, query_own_stream, &other_thread));
     os_thread_join(&thread);
     assert_success(other_thread.result);
     CUcontext second;
     assert_success(CALL(cuCtxCreate_v2, &second, 0, 0));
-    assert_success(cu.cuStreamQuery(OWN_STREAM));
+    assert_success(cu.cuStreamQuery(CU_STREAM_PER_THREAD));
     assert_success(CALL(cuCtxDestroy_v2, second));
-    assert_result(cu.cuStreamQuery(OWN_STREAM), CUDA_ERROR_NOT_READY);
+    assert_result(cu.cuStreamQuery(CU_STREAM_PER_THREAD), CUDA_ERROR_NOT_READY);
     open_gate(gate);
     leave_context();
 }

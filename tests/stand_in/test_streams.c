@@ -63,7 +63,7 @@ CONTEXT_TEST(the_legacy_stream_ignores_non_blocking_streams) {
     CUdeviceptr word = new_words(1);
     close_gate(new_stream(CU_STREAM_NON_BLOCKING));
     queue("store", NULL, word, 5);
-    assert_success(cu.cuStreamSynchronize((CUstream)1));
+    assert_success(cu.cuStreamSynchronize(CU_STREAM_LEGACY));
     assert_int_equal(read_word(word), 5);
 }
 

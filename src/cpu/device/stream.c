@@ -50,20 +50,24 @@ static CUstream own_stream(CUcontext context) {
     return own;
 }
 
+/* Such a handle means a stream of whichever context is current. */
+static bool is_special(CUstream handle) {
+    return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
 CUresult cpu_resolve_stream(CUcontext context, CUstream *stream) {
-    uintptr_t handle = (uintptr_t)*stream;
-    if (handle == PER_THREAD_HANDLE) {
+    if (*stream == CU_STREAM_PER_THREAD) {
         *stream = own_stream(context);
         if (!*stream) return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    if (handle <= LEGACY_HANDLE) *stream = &context->streams.legacy;
+    if (is_special(*stream)) *stream = &context->streams.legacy;
     bool usable = (*stream)->owner == &context->streams && !atomic_load(&(*stream)->retired);
     return usable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cpu_find_stream(CUcontext *context, CUstream *stream) {
-    CUresult result = (uintptr_t)*stream > PER_THREAD_HANDLE ? cpu_likely_context(context)
-                                                             : cpu_current_context(context);
+    CUresult result =
+        is_special(*stream) ? cpu_current_context(context) : cpu_likely_context(context);
     return result ? result : cpu_resolve_stream(*context, stream);
 }
 
@@ -126,7 +130,7 @@ CUresult cpu_cuStreamGetPriority(CUstream stream, int *priority) {
 
 CUresult cpu_cuStreamGetCtx(CUstream stream, CUcontext *context) {
     if (!context) return CUDA_ERROR_INVALID_VALUE;
-    if ((uintptr_t)stream <= PER_THREAD_HANDLE) return cpu_current_context(context);
+    if (is_special(stream)) return cpu_current_context(context);
     if (atomic_load(&stream->retired)) return CUDA_ERROR_INVALID_HANDLE;
     *context = stream->owner->context;
     return cpu_context_check(*context);
@@ -134,7 +138,7 @@ CUresult cpu_cuStreamGetCtx(CUstream stream, CUcontext *context) {
 
 static CUresult find_work_so_far(CUstream stream, CUcontext *context, milestone *point) {
     /* A program with several contexts may wait for a stream of one that is not current. */
-    bool names_context = cpu_personality.kind && (uintptr_t)stream > PER_THREAD_HANDLE;
+    bool names_context = cpu_personality.kind && !is_special(stream);
     CUresult result =
         names_context ? cpu_cuStreamGetCtx(stream, context) : cpu_find_stream(context, &stream);
     if (!result) result = capture_forbid(stream);
@@ -159,10 +163,10 @@ CUresult cpu_cuStreamSynchronize(CUstream stream) {
 
 CUresult cpu_cuStreamDestroy(CUstream stream) {
     CUcontext context;
-    bool is_special = (uintptr_t)stream <= PER_THREAD_HANDLE;
+    bool was_special = is_special(stream);
     CUresult result = cpu_find_stream(&context, &stream);
     if (result) return result;
-    if (is_special) return CUDA_ERROR_INVALID_HANDLE;
+    if (was_special) return CUDA_ERROR_INVALID_HANDLE;
     capture_leave(stream);
     scheduler_retire_stream(stream);
     return cpu_fault(context);

@@ -3,9 +3,6 @@
 
 #include "cpu/device/context.h"
 
-/* cuda.h's CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. */
-enum { LEGACY_HANDLE = 1, PER_THREAD_HANDLE = 2 };
-
 enum { LEAST_URGENT_PRIORITY = 0, MOST_URGENT_PRIORITY = -5 };
 
 /* Checks a stream's handle against the context, and turns a special one into its stream. */

@@ -74,8 +74,6 @@ static CUresult find_function_or_fail(const char *name, void **function, int ver
 
 /* ---- The exports -------------------------------------------------------- */
 
-#define OWN_STREAM ((CUstream)PER_THREAD_HANDLE)
-
 #define EXPORT(symbol, parameters, preparation, call)                                              \
     EXPORTED CUresult symbol parameters;                                                           \
     CUresult symbol parameters {                                                                   \
@@ -87,13 +85,13 @@ static CUresult find_function_or_fail(const char *name, void **function, int ver
 #define EXPORT_NO_STREAM(symbol, parameters, call) EXPORT(symbol, parameters, , call)
 #define EXPORT_ON_STREAM(symbol, parameters, call)                                                 \
     EXPORT(symbol, parameters, , call)                                                             \
-    EXPORT(symbol##_ptsz, parameters, if (!stream) stream = OWN_STREAM, call)
+    EXPORT(symbol##_ptsz, parameters, if (!stream) stream = CU_STREAM_PER_THREAD, call)
 #define EXPORT_IN_CONFIG(symbol, parameters, call)                                                 \
     EXPORT(symbol, parameters, CUstream stream = NULL, call)                                       \
-    EXPORT(symbol##_ptsz, parameters, CUstream stream = OWN_STREAM, call)
+    EXPORT(symbol##_ptsz, parameters, CUstream stream = CU_STREAM_PER_THREAD, call)
 #define EXPORT_ON_DEFAULT_STREAM(symbol, parameters, call)                                         \
     EXPORT(symbol, parameters, CUstream stream = NULL, call)                                       \
-    EXPORT(symbol##_ptds, parameters, CUstream stream = OWN_STREAM, call)
+    EXPORT(symbol##_ptds, parameters, CUstream stream = CU_STREAM_PER_THREAD, call)
 
 #define ROW(form, name, suffix, abi, parameters, call) EXPORT_##form(name##suffix, parameters, call)
 EACH_FUNCTION /* NOLINT(readability-non-const-parameter): the types are cuda.h's */
