@@ -93,6 +93,24 @@ TEST(a_librarys_kernel_runs_in_whichever_context_is_current) {
     leave_context();
 }
 
+CONTEXT_TEST(a_librarys_kernel_runs_in_the_context_of_its_stream) {
+    CUlibrary library;
+    CUkernel kernel;
+    assert_success(CALL(cuLibraryLoadFromFile, &library, KERNELS, NULL, NULL, 0, NULL, NULL, 0));
+    assert_success(CALL(cuLibraryGetKernel, &kernel, library, "append"));
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr word = new_words(1);
+    void *params[] = {&word, &(uint32_t){7}};
+    CUcontext other;
+    assert_success(CALL(cuCtxCreate_v2, &other, 0, 0));
+    assert_success(
+        cu.cuLaunchKernel((CUfunction)kernel, 1, 1, 1, 1, 1, 1, 0, stream, params, NULL));
+    assert_success(CALL(cuCtxDestroy_v2, other));
+    assert_success(cu.cuStreamSynchronize(stream));
+    assert_int_equal(read_word(word), 7);
+    assert_success(CALL(cuLibraryUnload, library));
+}
+
 static void append_two(void *word) {
     *(uint32_t *)word = *(uint32_t *)word * 10 + 2;
 }
@@ -137,6 +155,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_module_comes_from_a_file_or_through_the_linker),
         cmocka_unit_test(a_module_lists_its_kernels),
         cmocka_unit_test(a_librarys_kernel_runs_in_whichever_context_is_current),
+        cmocka_unit_test(a_librarys_kernel_runs_in_the_context_of_its_stream),
         isolated_test(host_functions_run_in_order_and_only_callbacks_after_a_fault),
         cmocka_unit_test(a_thread_may_exempt_itself_from_a_captures_bars),
     };

@@ -141,6 +141,7 @@ TEST(a_created_context_is_current_until_it_is_destroyed) {
     assert_ptr_equal(current, primary);
     assert_result(CALL(cuCtxSetCurrent, context), CUDA_ERROR_CONTEXT_IS_DESTROYED);
     assert_result(CALL(cuCtxDestroy_v2, primary), CUDA_ERROR_INVALID_CONTEXT);
+    assert_result(CALL(cuCtxCreate_v2, &context, 1 | 2, 0), CUDA_ERROR_INVALID_VALUE);
     assert_result(CALL(cuCtxCreate_v3, &context, NULL, 1, 0, 0), CUDA_ERROR_NOT_SUPPORTED);
     for (int i = 0; i < 200; i++) {
         assert_success(CALL(cuCtxCreate_v2, &context, 0, 0));
@@ -155,6 +156,7 @@ TEST(a_reset_empties_the_primary_context_until_the_next_retain) {
     unsigned flags;
     int active;
     assert_success(CALL(cuDevicePrimaryCtxSetFlags_v2, 0, 2));
+    assert_result(CALL(cuDevicePrimaryCtxSetFlags_v2, 0, 2 | 4), CUDA_ERROR_INVALID_VALUE);
     assert_success(CALL(cuDevicePrimaryCtxReset_v2, 0));
     assert_success(CALL(cuDevicePrimaryCtxGetState, 0, &flags, &active));
     assert_true(flags == 2 && !active);

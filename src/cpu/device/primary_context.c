@@ -60,7 +60,7 @@ bool cpu_is_primary(CUcontext context) {
 }
 
 CUresult cpu_primary_state(CUdevice device, unsigned *flags, int *active) {
-    CUresult result = flags && active ? cpu_check_device(device) : CUDA_ERROR_INVALID_VALUE;
+    CUresult result = cpu_check_query(device, flags ? active : NULL);
     if (result) return result;
     os_mutex_lock(&lock);
     *flags = primaries[device].flags;
@@ -69,14 +69,11 @@ CUresult cpu_primary_state(CUdevice device, unsigned *flags, int *active) {
     return CUDA_SUCCESS;
 }
 
-CUresult cpu_primary_set_flags(CUdevice device, unsigned flags) {
-    CUresult result = cpu_check_device(device);
-    if (result) return result;
+void cpu_primary_set_flags(CUdevice device, unsigned flags) {
     os_mutex_lock(&lock);
     primaries[device].flags = flags;
     atomic_store(&primaries[device].context.flags, flags);
     os_mutex_unlock(&lock);
-    return CUDA_SUCCESS;
 }
 
 CUresult cpu_primary_reset(CUdevice device) {

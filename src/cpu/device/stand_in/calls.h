@@ -85,6 +85,8 @@ CUresult stand_in_library_global(CUdeviceptr *address, size_t *size, CUlibrary l
 CUresult stand_in_library_kernel(CUkernel *kernel, CUlibrary library, const char *name);
 /* Programs may pass a CUkernel for a CUfunction. This gives the current context's function. */
 CUresult stand_in_kernel_function(CUfunction *function, CUfunction either);
+/* The same for a launch, where cuda.h has a CUkernel take the stream's context. */
+CUresult stand_in_kernel_function_on(CUfunction *function, CUfunction either, CUstream stream);
 
 /* ---- kernels.c; each takes either kind of handle ------------------------ */
 

@@ -35,9 +35,15 @@ static void put_to_rest(CUcontext context) {
     os_mutex_unlock(&lock);
 }
 
+/* Only one of the ways to schedule may be chosen. */
+static bool are_context_flags(unsigned flags) {
+    unsigned schedule = flags & CU_CTX_SCHED_MASK;
+    return flags <= CU_CTX_FLAGS_MASK && (schedule & (schedule - 1)) == 0;
+}
+
 CUresult stand_in_create_context(CUcontext *out, const CUctxCreateParams *wishes, unsigned flags,
                                  CUdevice device) {
-    CUresult result = cpu_check_query(device, flags > CU_CTX_FLAGS_MASK ? NULL : out);
+    CUresult result = cpu_check_query(device, are_context_flags(flags) ? out : NULL);
     if (result) return result;
     if (wishes && (wishes->numExecAffinityParams > 0 || wishes->cigParams))
         return CUDA_ERROR_NOT_SUPPORTED;
@@ -75,8 +81,11 @@ CUresult stand_in_set_current(CUcontext context) {
 }
 
 CUresult stand_in_set_primary_flags(CUdevice device, unsigned flags) {
-    return flags > CU_CTX_FLAGS_MASK ? CUDA_ERROR_INVALID_VALUE
-                                     : cpu_primary_set_flags(device, flags);
+    CUresult result = cpu_check_device(device);
+    if (result) return result;
+    if (!are_context_flags(flags)) return CUDA_ERROR_INVALID_VALUE;
+    cpu_primary_set_flags(device, flags);
+    return CUDA_SUCCESS;
 }
 
 static CUresult find_context(CUcontext *context, bool is_valid) {

@@ -87,7 +87,7 @@ static CUresult unpack(CUfunction kernel, void **extra, void ***params) {
 
 static CUresult launch_either_way(CUfunction function, launch_request request, void **extra,
                                   CUstream stream) {
-    CUresult result = stand_in_kernel_function(&function, function);
+    CUresult result = stand_in_kernel_function_on(&function, function, stream);
     if (result) return result;
     if (!extra) return cpu_launch(function, &request, stream);
     void **params = NULL;

@@ -127,3 +127,14 @@ CUresult stand_in_kernel_function(CUfunction *function, CUfunction either) {
     CUresult result = stand_in_library_module(&module, kernel->library);
     return result ? result : stand_in_find_function(function, module, kernel->name);
 }
+
+CUresult stand_in_kernel_function_on(CUfunction *function, CUfunction either, CUstream stream) {
+    if (!((uintptr_t)either & KERNEL_TAG)) return stand_in_kernel_function(function, either);
+    CUcontext context;
+    CUresult result = cpu_cuStreamGetCtx(stream, &context);
+    if (!result) result = cpu_cuCtxPushCurrent(context);
+    if (result) return result;
+    result = stand_in_kernel_function(function, either);
+    cpu_cuCtxPopCurrent(NULL);
+    return result;
+}
