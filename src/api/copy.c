@@ -116,16 +116,6 @@ cudrv_status cudrv_buffer_copy_2d(const cudrv_copy_2d *copy, cudrv_stream on, cu
 
 /* ---- Fills -------------------------------------------------------------- */
 
-/* The driver has no pattern of 8 bytes, so each half is a column of its own. */
-static CUresult fill_by_halves(api_call *call, CUdeviceptr start, size_t count, uint64_t pattern) {
-    CUresult result = CUDA_SUCCESS;
-    for (unsigned half = 0; half < 2 && result == CUDA_SUCCESS; half++)
-        result = call_driver(call)->cuMemsetD2D32Async(start + 4ULL * half, 8,
-                                                       (unsigned)(pattern >> 32 * half), 1, count,
-                                                       call->stream->handle);
-    return result;
-}
-
 static CUresult fill(api_call *call, CUdeviceptr start, size_t size, uint64_t pattern,
                      uint32_t pattern_size) {
     const driver_table *driver = call_driver(call);
@@ -133,9 +123,11 @@ static CUresult fill(api_call *call, CUdeviceptr start, size_t size, uint64_t pa
     if (pattern_size == 1) return driver->cuMemsetD8Async(start, (uint8_t)pattern, size, queue);
     if (pattern_size == 2)
         return driver->cuMemsetD16Async(start, (uint16_t)pattern, size / 2, queue);
-    if (pattern_size == 4 || pattern >> 32 == (uint32_t)pattern)
-        return driver->cuMemsetD32Async(start, (uint32_t)pattern, size / 4, queue);
-    return fill_by_halves(call, start, size / 8, pattern);
+    uint32_t low = (uint32_t)pattern, high = (uint32_t)(pattern >> 32);
+    CUresult result = driver->cuMemsetD32Async(start, low, size / 4, queue);
+    if (result != CUDA_SUCCESS || pattern_size == 4 || high == low) return result;
+    /* The driver has no pattern of 8 bytes, so the high halves follow as a column. */
+    return driver->cuMemsetD2D32Async(start + 4, 8, high, 1, size / 8, queue);
 }
 
 static void check_pattern(api_call *call, CUdeviceptr start, uint64_t size, uint32_t pattern_size) {

@@ -63,7 +63,16 @@ static void fill_row(uint8_t *row, size_t size, uint32_t pattern, uint32_t patte
         for (size_t i = 0; i < size; i += 4) memcpy(row + i, &pattern, 4);
 }
 
+/* Rows of one word each, where the step from row to row would cost more than the word. */
+static void fill_column(uint8_t *top, size_t pitch, size_t rows, uint32_t pattern) {
+    for (size_t row = 0; row < rows; row++) memcpy(top + row * pitch, &pattern, 4);
+}
+
 static void move_rows(const checked_transfer *self, uint8_t *target, const uint8_t *source) {
+    if (self->pattern_size == 4 && self->row_bytes == 4) {
+        fill_column(target, (size_t)self->target.pitch, (size_t)self->rows, self->pattern);
+        return;
+    }
     for (uint64_t row = 0; row < self->rows; row++) {
         uint8_t *start = target + row * self->target.pitch;
         if (source)
