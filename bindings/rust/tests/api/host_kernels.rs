@@ -1,7 +1,9 @@
 use crate::*;
 use cudrv::HostLaunch;
+use std::cell::Cell;
 use std::num::NonZeroI32;
 use std::ops::Range;
+use std::panic;
 use std::sync::{Arc, Mutex};
 
 type Outcome = Result<(), NonZeroI32>;
@@ -35,8 +37,23 @@ fn a_closure_sees_the_launch_until_it_is_cleared() -> Result<()> {
     Ok(())
 }
 
+thread_local! {
+    static IS_ABOUT_TO_PANIC: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The test harness captures nothing on the device's threads, so their panics would be printed.
+fn silence_announced_panics() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if !IS_ABOUT_TO_PANIC.take() {
+            report(info);
+        }
+    }));
+}
+
 #[test]
 fn an_error_or_a_panic_is_a_fault() {
+    silence_announced_panics();
     assert_fails(run(|_, _| Err(NonZeroI32::new(57).unwrap())), ErrorKind::KernelFault, "57");
     let mistakes: [fn(&HostLaunch<'_>); 6] = [
         |_| panic!("on purpose"),
@@ -48,6 +65,7 @@ fn an_error_or_a_panic_is_a_fault() {
     ];
     for mistake in mistakes {
         let outcome = run(move |launch, _| {
+            IS_ABOUT_TO_PANIC.set(true);
             mistake(launch);
             Ok(())
         });
