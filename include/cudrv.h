@@ -614,7 +614,11 @@ CUDRV_API cudrv_status cudrv_context_driver(cudrv_context context,
 
 /* Handles for a CUstream or memory that another library made in the device's primary context.
  * Destroying them frees nothing. The owner keeps the stream until the handle is destroyed, and
- * the memory until the work that uses it is done too. A NULL stream is CUDA's default stream. */
+ * the memory until the work that uses it is done too. A NULL stream is CUDA's default stream.
+ *
+ * CUDA cannot be asked about a stream that its owner is capturing. If the handle or its context is
+ * destroyed then, the stream's earlier work no longer keeps destroyed buffers and modules alive:
+ * sync the stream, or destroy the handle, before such a capture begins. */
 CUDRV_API cudrv_status cudrv_stream_adopt(cudrv_context context, void *stream, cudrv_stream *out,
                                           cudrv_error *error);
 CUDRV_API cudrv_status cudrv_buffer_adopt(cudrv_context context, uint64_t address, uint64_t size,

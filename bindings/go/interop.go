@@ -22,6 +22,8 @@ func (c *Context) DriverTable() (unsafe.Pointer, error) {
 
 // AdoptStream wraps a CUstream that another library made in the GPU's primary context; 0 is CUDA's
 // default stream. Closing the result frees nothing, and the owner keeps the stream until then.
+// Wait for it before a capture of the owner's during which it may be closed: CUDA cannot be asked
+// about that work any more, so a closed buffer could be freed under it.
 func (c *Context) AdoptStream(raw uintptr) (*Stream, error) {
 	id, err := get[uint64](fnStreamAdopt, c, raw)
 	if err != nil {
