@@ -10,7 +10,7 @@ import (
 // Write copies data to the start of the buffer, after the work on the context's own stream. The
 // copy is complete when it returns. ctx can end the wait for that work, but not a copy that has begun.
 func (b *Buffer[T]) Write(ctx context.Context, data []T) error {
-	return b.ref().streamOr(nil).copyWhenIdle(ctx, func() error {
+	return b.ref().streamOr(nil).copyWhenIdle(ctx, b.holds(0, len(data)), func() error {
 		return call(fnBufferWrite, b, 0, data, len(data)*sizeOf[T]())
 	})
 }
@@ -18,7 +18,7 @@ func (b *Buffer[T]) Write(ctx context.Context, data []T) error {
 // Read fills data from the start of the buffer, as [Buffer.Write] does the reverse. So it waits for
 // the kernels that were launched on the context's own stream, and reports their faults.
 func (b *Buffer[T]) Read(ctx context.Context, data []T) error {
-	return b.ref().streamOr(nil).copyWhenIdle(ctx, func() error {
+	return b.ref().streamOr(nil).copyWhenIdle(ctx, b.holds(0, len(data)), func() error {
 		return call(fnBufferRead, b, 0, data, len(data)*sizeOf[T]())
 	})
 }
@@ -39,19 +39,23 @@ func (b *Buffer[T]) transfer(ctx context.Context, fn *function, stream *Stream, 
 	if fit.err != nil {
 		return fit.err
 	}
-	return b.ref().streamOr(stream).copyWhenIdle(ctx, func() error {
+	return b.ref().streamOr(stream).copyWhenIdle(ctx, b.holds(offset, len(data)), func() error {
 		return call(fn, b, start, data, len(data)*sizeOf[T](), stream)
 	})
 }
 
+// holds reports whether there are elements to copy, and all lie in the buffer. C answers any other
+// copy at once, so it must not wait for the stream.
+func (b *Buffer[T]) holds(offset, n int) bool { return n > 0 && offset <= b.Len()-n }
+
 // copyWhenIdle runs a copy that blocks in C once it has little left to wait for. Goroutines take
 // turns, or all that had waited together could block behind whatever was launched since.
-func (s *Stream) copyWhenIdle(ctx context.Context, blockingCopy func() error) error {
+func (s *Stream) copyWhenIdle(ctx context.Context, mayBlock bool, blockingCopy func() error) error {
 	if err := ctxErr(ctx); err != nil {
 		return err
 	}
-	if s.handle.id == 0 {
-		return blockingCopy() // which C refuses
+	if !mayBlock {
+		return blockingCopy()
 	}
 	select {
 	case s.copying <- struct{}{}:
@@ -86,19 +90,20 @@ func CopyAcross[T any](ctx context.Context, dst *Buffer[T], dstOffset int, src *
 	if err != nil {
 		return err
 	}
-	source := src.ref().streamOr(nil)
-	if source.handle.id == 0 {
-		return call(fnBufferCopyAcross, dst, to, src, from, size) // which C refuses
+	source, target := src.ref().streamOr(nil), dst.ref().streamOr(nil)
+	across := func() error { return call(fnBufferCopyAcross, dst, to, src, from, size) }
+	if !dst.holds(dstOffset, n) || !src.holds(srcOffset, n) {
+		return target.copyWhenIdle(ctx, false, across)
 	}
 	// The first wait keeps the target's other copies from queueing behind the source's work.
 	if err := source.Wait(ctx); err != nil {
 		return err
 	}
-	return dst.ref().streamOr(nil).copyWhenIdle(ctx, func() error {
+	return target.copyWhenIdle(ctx, true, func() error {
 		if err := source.Wait(ctx); err != nil {
 			return err
 		}
-		return call(fnBufferCopyAcross, dst, to, src, from, size)
+		return across()
 	})
 }
 

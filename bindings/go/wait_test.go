@@ -79,6 +79,20 @@ func TestReadEndsWithItsContextBehindLaterWork(t *testing.T) {
 	wantError(t, <-result, context.Canceled)
 }
 
+func TestEmptyAndImpossibleCopiesDoNotWait(t *testing.T) {
+	r := newRig(t, cudrv.CPU)
+	b, other := r.buffer(t, 1, 2), r.buffer(t, 3)
+	r.hold(t, nil)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	check(t, b.Read(ctx, nil))
+	wantError(t, b.Write(ctx, make([]uint32, 3)), cudrv.ErrOutOfRange)
+	wantError(t, b.ReadAt(ctx, nil, make([]uint32, 2), 1), cudrv.ErrOutOfRange)
+	check(t, cudrv.CopyAcross(ctx, b, 0, other, 0, 0))
+	wantError(t, cudrv.CopyAcross(ctx, b, 0, other, 0, 2), cudrv.ErrOutOfRange)
+	wantError(t, cudrv.CopyAcross(ctx, other, 0, b, 0, 2), cudrv.ErrOutOfRange)
+}
+
 // Or a service whose kernel hangs would grow with each request that timed out.
 func TestAbandonedWaitsAreForgotten(t *testing.T) {
 	r := newRig(t, cudrv.CPU)
