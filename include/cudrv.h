@@ -316,7 +316,8 @@ CUDRV_API cudrv_status cudrv_buffer_create(cudrv_context context, uint64_t size,
 
 /* Device memory from the context's pool, in the stream's order; `flags` is zero. While only
  * that stream uses the buffer, destroying it hands its memory to the stream's later buffers
- * at once, with no wait for any work. It may be used like any other buffer, too. */
+ * at once, with no wait for any work. It may be used like any other buffer, too.
+ * Making one waits for work only when memory, or the budget, is short. */
 CUDRV_API cudrv_status cudrv_buffer_create_async(cudrv_stream stream, uint64_t size, uint32_t flags,
                                                  cudrv_buffer *out, cudrv_error *error);
 
@@ -559,7 +560,7 @@ CUDRV_API cudrv_status cudrv_launch(cudrv_kernel kernel, const cudrv_launch_conf
 /* From begin to end, the stream's launches, queued copies and fills do not run but go into a
  * graph, from whichever threads make them. Any other use of the stream is
  * CUDRV_ERR_INVALID_STATE, and leaves the capture intact. Ending gives the stream back even
- * if it fails. */
+ * if it fails, unless `out` is NULL. */
 CUDRV_API cudrv_status cudrv_stream_begin_capture(cudrv_stream stream, cudrv_error *error);
 CUDRV_API cudrv_status cudrv_stream_end_capture(cudrv_stream stream, cudrv_graph *out,
                                                 cudrv_error *error);

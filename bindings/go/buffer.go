@@ -56,9 +56,12 @@ func NewManagedBuffer[T any](c *Context, n int) (*Buffer[T], error) {
 
 // NewPooledBuffer takes n elements of device memory from the context's pool, in the stream's order.
 // While only that stream uses the buffer, closing it hands its memory to the stream's later buffers
-// at once. That suits scratch space for each request.
+// at once. That suits scratch space for each request. The stream names the context, so it must not
+// be nil; [Context.Stream] returns a context's own.
 func NewPooledBuffer[T any](stream *Stream, n int) (*Buffer[T], error) {
-	stream = orZero(stream)
+	if stream.ref().id == 0 {
+		return nil, errNoStream()
+	}
 	stream.queueing.Lock()
 	defer stream.queueing.Unlock()
 	return allocate[T](fnBufferCreateAsync, stream, n, 0)

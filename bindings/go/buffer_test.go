@@ -90,6 +90,8 @@ func TestPooledBuffers(t *testing.T) {
 		wantContents(t, b, 5, 5)
 		check(t, errors.Join(b.Close(), r.Wait(t.Context()), r.Trim()))
 		testenv.WantEqual(t, r.counters().DeviceBytes, 0)
+		_, err := cudrv.NewPooledBuffer[uint32](nil, 2)
+		wantError(t, err, cudrv.ErrInvalidHandle, "Context.Stream")
 	})
 }
 

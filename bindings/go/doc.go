@@ -4,7 +4,7 @@
 //
 // [Open] a [Context], load a [Module] into it, and [Kernel.Launch] its kernels on [Buffer] values.
 // Launches and copies between buffers are queued on a [Stream] and return at once. Wherever a
-// stream is an argument, nil is the context's own stream.
+// stream is an argument beside another object, nil is that object's context's own stream.
 //
 // # Goroutines
 //

@@ -29,7 +29,7 @@ func (c *Context) newEvent(flags uint32) (*Event, error) {
 	return &Event{handle: c.handle.child(id, fnEventDestroy)}, nil
 }
 
-// Close destroys the event.
+// Close destroys the event. A wait for it that has not ended may then give ErrInvalidHandle.
 func (e *Event) Close() error { return e.ref().close() }
 
 // Record moves the event to the present end of a stream. A wait that has begun ends at either

@@ -110,10 +110,14 @@ func (s *Stream) watch(ctx context.Context) <-chan error {
 	return result
 }
 
+func errNoStream() error {
+	return errorf(ErrInvalidHandle, "the stream is nil or zero; Context.Stream returns a context's own")
+}
+
 // mark returns a new event at the stream's present end.
 func (s *Stream) mark() (*Event, error) {
 	if s.handle.id == 0 {
-		return nil, errorf(ErrInvalidHandle, "the stream is nil or zero; Context.Stream returns a context's own")
+		return nil, errNoStream()
 	}
 	event, err := s.handle.context.NewEvent()
 	if err != nil {

@@ -73,7 +73,9 @@ static cudrv_status refuse_id(uint64_t id, handle_type type, cudrv_error *error)
     const cudrv_status status = CUDRV_ERR_INVALID_HANDLE;
     const char *name = type_names[type];
     handle_type issued = handle_issued_type(id);
-    if (id == 0) return fail(error, status, "the %s handle is null", name);
+    if (id == 0)
+        return fail(error, status, "the %s handle is null%s", name,
+                    type == HANDLE_STREAM ? "; cudrv_context_stream gives a context's own" : "");
     if (issued == 0)
         return fail(error, status, "0x%" PRIx64 " is not %s %s handle: no call ever returned it",
                     id, article(type), name);

@@ -161,6 +161,8 @@ TEST(bad_arguments_are_refused) {
     assert_invalid(cudrv_context_priority_range(context, &(int32_t){0}, NULL, &test_error), "null");
     assert_invalid(cudrv_stream_priority(stream, NULL, &test_error), "null");
     assert_invalid(cudrv_stream_query(stream, NULL, &test_error), "null");
+    assert_fails(cudrv_stream_sync(OWN_STREAM, &test_error), CUDRV_ERR_INVALID_HANDLE,
+                 "cudrv_context_stream");
 }
 
 int main(int argc, char **argv) {
