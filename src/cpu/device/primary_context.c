@@ -60,8 +60,9 @@ bool cpu_is_primary(CUcontext context) {
 }
 
 CUresult cpu_primary_state(CUdevice device, unsigned *flags, int *active) {
-    CUresult result = cpu_check_query(device, flags ? active : NULL);
+    CUresult result = cpu_check_device(device);
     if (result) return result;
+    if (!flags || !active) return CUDA_ERROR_INVALID_VALUE;
     os_mutex_lock(&lock);
     *flags = primaries[device].flags;
     *active = atomic_load(&primaries[device].context.active);
