@@ -5,9 +5,6 @@
 /* Less than this share of the device's memory is not worth a wait, unless an allocation fails. */
 enum { BACKLOG_SHARE = 8 };
 
-/* Finding the dead streams that are done takes a look at all, so that waits for this share. */
-enum { DEAD_STREAM_SHARE = 16 };
-
 void collector_init(collector *self) {
     os_mutex_init(&self->ordinary.disposing);
     os_mutex_init(&self->pooled.disposing);
@@ -53,7 +50,7 @@ static bool has_garbage(context *self) {
 }
 
 static bool has_anything_to_free(context *self) {
-    return has_garbage(self) || self->streams.dead_count > self->streams.count / DEAD_STREAM_SHARE;
+    return has_garbage(self) || stream_list_has_many_dead(&self->streams);
 }
 
 static object *take_oldest(context *self, retired_queue *queue, uint64_t count) {

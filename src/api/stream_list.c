@@ -56,6 +56,11 @@ void stream_list_bury(stream *dead) {
     os_mutex_unlock(&list->lock);
 }
 
+bool stream_list_has_many_dead(const stream_list *list) {
+    enum { DEAD_SHARE = 16 };
+    return list->dead_count > list->count / DEAD_SHARE;
+}
+
 void stream_list_close(context *owner) {
     const driver_table *driver = owner->device.driver;
     for (stream *member; (member = owner->streams.first);) {
@@ -98,6 +103,7 @@ uint64_t stream_list_progress(context *owner, bool fences) {
     stream_list *list = &owner->streams;
     os_mutex_lock(&list->lock);
     uint64_t count = owner->garbage.retired, least = count;
+    bool looks_at_all = fences || stream_list_has_many_dead(list);
     for (stream **link = &list->first, *member; (member = *link);) {
         stream_record *record = &member->record;
         CUresult result = query(member);
@@ -105,6 +111,7 @@ uint64_t stream_list_progress(context *owner, bool fences) {
         if (result == CUDA_ERROR_NOT_READY && fences && !record->sealed)
             advance_fence(member, count);
         least = fences || result == CUDA_SUCCESS ? MIN(least, record->passed) : 0;
+        if (result != CUDA_SUCCESS && !looks_at_all) break;
         if (result == CUDA_SUCCESS && record->dead && record->waiters == 0) {
             *link = record->next;
             list->count--;

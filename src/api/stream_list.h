@@ -34,13 +34,16 @@ void stream_list_set_sealed(stream *member, bool sealed);
 /* Takes over a stream that no call can reach any more. */
 void stream_list_bury(stream *dead);
 
+/* Whether finding the dead streams that are done is worth a look at all. */
+bool stream_list_has_many_dead(const stream_list *list);
+
 /* The rest need the context to be current. */
 
 CUresult stream_list_add(stream *made);
 CUresult stream_list_seal(stream *open);
 
 /* The count that every stream has passed. Busy streams make progress through `fences`; without,
- * the count is 0 if any is busy. Frees the dead streams that are done. */
+ * the count is 0 if any is busy. Frees the dead streams that it finds done. */
 uint64_t stream_list_progress(context *owner, bool fences);
 
 /* The first error that a stream reports, if any. Never waits. */

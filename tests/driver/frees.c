@@ -170,16 +170,31 @@ static CUresult count_stream_freed(CUstream stream) {
     return driver.real.cuStreamDestroy(stream);
 }
 
+enum { STREAMS = 400 };
+static cudrv_stream streams[STREAMS];
+
 /* A look at all streams queries each whose raw handle is out. */
-TEST(a_destroy_seldom_looks_at_all_of_many_streams) {
-    enum { STREAMS = 400 };
+static void open_many_streams(void) {
     driver = load_stand_in();
-    cudrv_stream streams[STREAMS];
     for (int i = 0; i < STREAMS; i++) {
         assert_ok(cudrv_stream_create(shared_context(), 0, 0, &streams[i], &test_error));
         assert_ok(cudrv_stream_raw(streams[i], &(void *){0}, &test_error));
     }
     driver.table->cuStreamQuery = count_query;
+}
+
+TEST(a_destroy_looks_no_further_than_the_first_busy_stream) {
+    open_many_streams();
+    cudrv_buffer buffer = upload(shared_context(), NULL, 4);
+    driver.real.cuStreamQuery = always_busy;
+    queries = 0;
+    assert_ok(cudrv_buffer_destroy(buffer, &test_error));
+    assert_int_equal(queries, 1);
+    assert_int_equal(pending_bytes(), 4);
+}
+
+TEST(a_destroy_seldom_looks_at_all_of_many_streams) {
+    open_many_streams();
     driver.table->cuStreamDestroy = count_stream_freed;
     for (int i = 0; i < STREAMS; i++) {
         assert_ok(cudrv_stream_destroy(streams[i], &test_error));
@@ -222,6 +237,7 @@ int main(int argc, char **argv) {
         isolated_test(a_failure_while_held_back_is_reported_and_frees_nothing),
         isolated_test(a_pool_short_of_memory_frees_what_is_ready_rather_than_wait),
         isolated_test(a_pool_short_of_budget_frees_what_is_ready_rather_than_wait),
+        isolated_test(a_destroy_looks_no_further_than_the_first_busy_stream),
         isolated_test(a_destroy_seldom_looks_at_all_of_many_streams),
         isolated_test(a_launch_in_progress_keeps_its_buffer),
     };

@@ -22,3 +22,9 @@ static inline uint64_t pending_bytes(void) {
     assert_ok(cudrv_context_counters(shared_context(), &counters, &test_error));
     return counters.pending_bytes;
 }
+
+/* For cuStreamQuery, so that every wait has to sleep. */
+static inline CUresult always_busy(CUstream stream) {
+    (void)stream;
+    return CUDA_ERROR_NOT_READY;
+}

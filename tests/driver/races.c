@@ -23,12 +23,6 @@ static CUresult sleep_after_meanwhile(CUevent event) {
     return driver.real.cuEventSynchronize(event);
 }
 
-/* So that every wait has to sleep. */
-static CUresult always_busy(CUstream stream) {
-    (void)stream;
-    return CUDA_ERROR_NOT_READY;
-}
-
 static void tally_on(cudrv_stream stream, cudrv_buffer total) {
     cudrv_launch_config config = cudrv_launch_1d(1, 1);
     config.stream = stream;
