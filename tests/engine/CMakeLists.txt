@@ -5,8 +5,9 @@ if(NOT CUDRV_CPU)
     return()
 endif()
 
-cudrv_add_test(engine_kernel_bugs SOURCES kernel_bugs.c EACH_ENGINE LIBRARIES cudrv_isa_harness)
-cudrv_add_test(engine_addresses SOURCES addresses.c EACH_ENGINE LIBRARIES cudrv_isa_harness)
+foreach(topic kernel_bugs addresses shortcuts)
+    cudrv_add_test(engine_${topic} SOURCES ${topic}.c EACH_ENGINE LIBRARIES cudrv_isa_harness)
+endforeach()
 cudrv_add_test(engine_choice SOURCES choice.c LIBRARIES cudrv_test_support)
 cudrv_add_ptxas_test(engine_kernel_bugs)
 cudrv_add_test(engine_differential SOURCES differential.c invented.c LIBRARIES cudrv_isa_harness

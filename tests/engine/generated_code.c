@@ -17,7 +17,7 @@ static void append_code(FILE *file, engine_kind engine, uint32_t seed) {
     assert_ok(ptx_parse(ptx.bytes, &module, &test_error));
     ir_program *program = NULL;
     assert_ok(engine_compile(engine, &(placed_module){.module = module}, module->functions.items[0],
-                             kernel.block, &program, &test_error));
+                             shape_for(kernel.block, INVENTED_BLOCKS), &program, &test_error));
     assert_non_null(program->native);
     assert_int_equal(fwrite(program->native->pages, program->native->size, 1, file), 1);
     engine_free_program(program);

@@ -12,6 +12,7 @@ typedef struct {
     arena scratch; /* for what the finished program does not need */
     map constants[2];
     uint64_t size;
+    uint32_t largest_grid_x;
     uint32_t block; /* where operations are added */
     const ir_origin *origin;
 } ir_builder;

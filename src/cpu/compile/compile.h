@@ -28,7 +28,20 @@ typedef struct {
 cudrv_status inspect_kernel(const placed_module *placed, const ptx_function *kernel,
                             kernel_needs *out, cudrv_error *error);
 
-/* Compiles for one block shape. The module must outlive the program. */
+/* What a program is compiled for. It serves any grid that is no wider. */
+typedef struct {
+    uint32_t block[3];
+    uint32_t largest_grid_x;
+} launch_shape;
+
+/* In all but the widest grids, a thread's number is known to fit an `int`. */
+static inline launch_shape shape_for(const uint32_t block[3], uint32_t grid_x) {
+    enum { USUAL_GRID_X = 1 << 20 };
+    return (launch_shape){{block[0], block[1], block[2]},
+                          grid_x <= USUAL_GRID_X ? USUAL_GRID_X : INT32_MAX};
+}
+
+/* The module must outlive the program. */
 cudrv_status compile_kernel(const placed_module *placed, const ptx_function *kernel,
-                            const uint32_t block[3], ir_program **out, cudrv_error *error);
+                            launch_shape shape, ir_program **out, cudrv_error *error);
 void ir_program_free(ir_program *program);

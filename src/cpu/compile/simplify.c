@@ -1,5 +1,6 @@
 /* Tidies what lowering leaves: moves, constants held in registers, and unused results. The
  * IR is not in SSA form, so only facts that need no dataflow analysis are used. */
+#include "cpu/compile/bounds.h"
 #include "cpu/compile/passes.h"
 
 typedef struct {
@@ -7,6 +8,7 @@ typedef struct {
     uint32_t version;      /* how many of the writes the sweep has passed */
     bool written_once;     /* by each thread, at most */
     bool is_flushed;       /* it is never a subnormal float */
+    uint32_t headroom;     /* it is never nearer than this to UINT32_MAX */
     ir_value copy_of;      /* what its last write copied, */
     uint32_t copy_block;   /* in which block, */
     uint32_t copy_version; /* and which version of that */
@@ -74,12 +76,26 @@ static void reduce_strength(ir_builder *builder, ir_op *op) {
     op->code = op->code == OP_MUL ? OP_SHL : op->code == OP_DIV_U ? OP_SHR_U : OP_AND;
 }
 
+static uint32_t input_bound(simplifier *self, const ir_op *op, uint32_t number) {
+    if (number >= op->input_count) return UINT32_MAX;
+    const ir_value_info *info = value_info(self->builder, op_input(op, number));
+    if (info->is_constant && !info->wide) return (uint32_t)info->bits;
+    return UINT32_MAX - facts_of(self, op_input(op, number))->headroom;
+}
+
+static uint32_t bound_of_result(simplifier *self, const ir_op *op) {
+    return result_bound(self->builder, op,
+                        (uint32_t[]){input_bound(self, op, 0), input_bound(self, op, 1)});
+}
+
 static void fold_op(simplifier *self, ir_op *op) {
     if (op->code >= OP_TABLE_END || op->mode != ROUND_NEAREST) return;
+    drop_sign(self->builder, op, (uint32_t[]){input_bound(self, op, 0), input_bound(self, op, 1)});
     ir_value inputs[3] = {0};
     memcpy(inputs, op_inputs(op), op->input_count * sizeof *inputs);
     bool flushed_already = op->code == OP_FLUSH && facts_of(self, inputs[0])->is_flushed;
     ir_value same = flushed_already ? inputs[0] : fold(self->builder, (ir_code)op->code, inputs);
+    if (bound_of_result(self, op) == 0) same = new_constant(self->builder, false, 0);
     if (!same) {
         reduce_strength(self->builder, op);
         return;
@@ -93,9 +109,11 @@ static void fold_op(simplifier *self, ir_op *op) {
 static void note_results(simplifier *self, const ir_op *op, uint32_t block) {
     ir_value source = op->code == OP_MOVE ? op_input(op, 0) : 0;
     uint32_t source_version = facts_of(self, source)->version;
+    uint32_t bound = bound_of_result(self, op);
     for (uint32_t i = 0; i < op->result_count; i++) {
         value_facts *result = facts_of(self, op->operands[i]);
         result->version++;
+        result->headroom = result->writes == 1 ? UINT32_MAX - bound : 0;
         result->is_flushed =
             result->writes == 1 &&
             (op->code == OP_FLUSH || (op->code >= OP_FMUL_FLUSH && op->code <= OP_FMA_FLUSH));

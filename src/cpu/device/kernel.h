@@ -7,7 +7,7 @@ enum { CACHED_PROGRAMS = 16 };
 
 typedef struct {
     atomic_uint references; /* the cache's, and one for each unfinished launch */
-    uint32_t block[3];
+    launch_shape shape;
     ir_program *code;
 } shaped_program;
 
@@ -43,6 +43,6 @@ typedef struct {
 /* For a kernel that has passed cpu_kernel_check. */
 CUresult cpu_launch(CUfunction kernel, const launch_request *request, CUstream stream);
 
-/* Finds or compiles the program for a block shape. The caller releases it. */
-CUresult cpu_program_acquire(CUfunction kernel, const uint32_t block[3], shaped_program **out);
+/* Finds or compiles the program for a shape. The caller releases it. */
+CUresult cpu_program_acquire(CUfunction kernel, launch_shape shape, shaped_program **out);
 void cpu_program_release(shaped_program *program);

@@ -151,7 +151,8 @@ CUresult cpu_launch(CUfunction kernel, const launch_request *request, CUstream s
     if (result) return result;
     queued_launch *queued = create_launch(kernel, bound, request);
     if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
-    if (!bound.function) result = cpu_program_acquire(kernel, request->block, &queued->program);
+    launch_shape shape = shape_for(request->block, request->grid[0]);
+    if (!bound.function) result = cpu_program_acquire(kernel, shape, &queued->program);
     if (result) {
         operation_destroy(&queued->base);
         return result;

@@ -72,9 +72,9 @@ const char *engine_name(void) {
 /* ---- Programs ---- */
 
 cudrv_status engine_compile(engine_kind kind, const placed_module *placed,
-                            const ptx_function *kernel, const uint32_t block[3], ir_program **out,
+                            const ptx_function *kernel, launch_shape shape, ir_program **out,
                             cudrv_error *error) {
-    cudrv_status status = compile_kernel(placed, kernel, block, out, error);
+    cudrv_status status = compile_kernel(placed, kernel, shape, out, error);
     if (status != CUDRV_OK || kind == ENGINE_INTERPRETER) return status;
     generate_native_code(*out, targets[kind]);
     if ((*out)->native) describe_native_code(*out);

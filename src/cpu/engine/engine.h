@@ -11,9 +11,9 @@ bool engine_choose(engine_kind *out, text_buffer *complaint);
 /* Of that choice. */
 const char *engine_name(void);
 
-/* Compiles for one block shape. The module must outlive the program. */
+/* The module must outlive the program. */
 cudrv_status engine_compile(engine_kind kind, const placed_module *placed,
-                            const ptx_function *kernel, const uint32_t block[3], ir_program **out,
+                            const ptx_function *kernel, launch_shape shape, ir_program **out,
                             cudrv_error *error);
 void engine_free_program(ir_program *program);
 
