@@ -84,6 +84,8 @@ static const char *const lasting_steps[] = {
     "mul.lo.u32 y, x, N;",
     "add.u32 y, all, U;",
     "shr.u32 y, me, 5; add.u32 y, y, x;",
+    "div.s32 y, x, 32;",
+    "rem.s32 y, x, 32;",
     "min.s32 y, x, U;",
     "shr.u32 y, me, 5; add.u32 y, y, me; add.u32 y, y, -20;",
     "shr.u32 y, me, 5; add.u32 y, y, all; add.u32 y, y, 0x7FFFFFF0;"};
@@ -157,8 +159,33 @@ static const char *const memory_steps[] = {
     "mad.wide.u32 w, all, 1, columns; st.global.u8 [w+12288], R;",
     "mad.wide.u32 w, all, 2, columns; st.global.u16 [w+15360], R;",
     "mad.wide.u32 w, all, 8, columns; st.global.u64 [w+21504], D;",
-    "mad.wide.u32 w, all, 8, columns; st.global.v2.u32 [w+46080], {R, R};",
-    "mad.wide.u32 w, all, 16, columns; st.global.v4.u32 [w+70656], {R, R, U, R};",
+};
+
+/* Each thread's element of a column, in fields. Some leave a gap, or write a field twice. */
+#define ELEMENT(size, column) "mad.wide.u32 w, all, " #size ", columns; add.u64 w, w, " #column ";"
+#define PUT(type, offset, value) "st.global." #type " [w+" #offset "], " #value ";"
+
+static const char *const record_steps[] = {
+    ELEMENT(2, 15360) PUT(u8, 1, R) PUT(u8, 0, R),
+    ELEMENT(3, 119808) PUT(u8, 0, R) PUT(u8, 1, U) PUT(u8, 2, R),
+    ELEMENT(3, 119808) PUT(u8, 2, R) PUT(u8, 0, R) PUT(u8, 1, R),
+    ELEMENT(3, 119808) PUT(u8, 0, R) PUT(u8, 2, R) PUT(u8, 2, R),
+    ELEMENT(4, 0) "st.global.v4.u8 [w], {r0, r1, r2, r3};",
+    ELEMENT(4, 0) PUT(u16, 0, R) PUT(u8, 3, R) PUT(u8, 2, R),
+    ELEMENT(4, 0) PUT(u16, 0, R) PUT(u8, 1, R) PUT(u8, 3, R),
+    ELEMENT(8, 21504) "st.global.v4.u16 [w], {r5, r4, r3, r2};",
+    ELEMENT(8, 46080) "st.global.v2.u32 [w], {R, R};",
+    ELEMENT(12, 129024) PUT(u32, 4, R) PUT(u32, 0, R) PUT(u32, 8, R) PUT(u32, 4, R),
+    ELEMENT(16, 70656) "st.global.v4.u32 [w], {R, R, U, R};",
+    ELEMENT(16, 70656) PUT(u64, 8, D) PUT(u16, 2, R) PUT(u32, 4, R) PUT(u16, 0, R),
+    ELEMENT(32, 165888) "st.global.v2.u64 [w], {D, E}; st.global.v4.u32 [w+16], {R, R, R, A};",
+};
+
+static const char *const atomic_steps[] = {
+    "red.global.add.u32 [counters+12], R;",
+    "red.global.add.u64 [counters+32], D; atom.global.add.u64 D, [counters+32], K;",
+    "atom.global.add.u32 R, [counters+4], U; atom.global.add.u32 R, [counters+4], R;",
+    "@P atom.shared.add.u32 R, [tally+4], 1; red.shared.add.u32 [tally+4], A;",
     "and.b32 x, S, 63; mad.wide.u32 w, x, 4, counters; atom.global.add.u32 R, [w], R;",
     "red.global.min.u64 [counters+16], D; red.global.inc.u32 [counters+24], R;",
     "red.global.add.u32 [counters+8], U; atom.global.max.s32 R, [counters], R;",
@@ -185,7 +212,12 @@ static const char *const meeting_steps[] = {
     "selp.u32 S, y, S, c;",
     "activemask.b32 x; shfl.sync.idx.b32 y, R, R, 0x181F, x; setp.eq.u32 c, x, -1;"
     "selp.u32 S, y, S, c;",
-    "activemask.b32 x; redux.sync.add.u32 S, R, x;",
+    "activemask.b32 x; redux.sync.add.u32 S, R, x; redux.sync.add.u32 R, U, x;",
+    "activemask.b32 x; redux.sync.min.s32 S, R, x; redux.sync.max.s32 R, R, x;",
+    "activemask.b32 x; redux.sync.and.b32 S, R, x; redux.sync.min.u32 R, R, x;",
+    "activemask.b32 x; redux.sync.xor.b32 y, 1, x; setp.C.u32 P, me, y;",
+    "and.b32 x, me, 24; shl.b32 x, 255, x; shfl.sync.bfly.b32 y, R, 4, 0x181F, x;"
+    "activemask.b32 x; setp.eq.u32 c, x, -1; selp.u32 S, y, S, c;",
 };
 
 static const char *const jump_steps[] = {
@@ -349,6 +381,8 @@ static step_family choose_family(inventor *self, uint32_t seed) {
     if (roll < 10 && seed % 3 == 0) return (step_family)FAMILY(meeting_steps);
     if (roll < 10 + 5 * (seed % 4)) return (step_family)FAMILY(jump_steps);
     if (roll >= 40 && roll < 45 && has_local_memory(seed)) return (step_family)FAMILY(local_steps);
+    if (roll >= 34 && roll < 37) return (step_family)FAMILY(record_steps);
+    if (roll >= 37 && roll < 40) return (step_family)FAMILY(atomic_steps);
     if (roll < 45) return (step_family)FAMILY(memory_steps);
     if (roll < 65 && seed % 7 < 3) return (step_family)FAMILY(arithmetic_steps);
     return (step_family)FAMILY(index_steps);

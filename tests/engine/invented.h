@@ -8,7 +8,7 @@ enum {
     COUNTER_BYTES = 256, /* that it updates with atomics */
     INVENTED_BLOCKS = 3,
     /* Its output is columns with an element for each thread, then a record for each thread. */
-    COLUMN_BYTES = 39 * INVENTED_BLOCKS * 1024,
+    COLUMN_BYTES = 86 * INVENTED_BLOCKS * 1024,
     RECORD_WORDS = 26,
     OUTPUT_BYTES = COLUMN_BYTES + 4 * RECORD_WORDS * INVENTED_BLOCKS * 1024
 };

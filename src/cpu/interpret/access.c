@@ -90,23 +90,31 @@ static bool check_warp(interpreter *self, const ir_op *op, uint32_t number, warp
     return is_valid;
 }
 
-static void update(interpreter *self, const ir_op *op, uint32_t lane, uint8_t *host,
-                   bool is_global) {
-    atomic_request request = {(atomic_operation)op->mode, op->access.size, is_global,
-                              read_lane(self, op_input(op, 2), lane),
-                              read_lane(self, op_input(op, 3), lane)};
-    uint64_t old = perform_atomic(host, &request);
-    if (op->result_count) write_lane(self, op->operands[0], lane, old);
+static void update(const interpreter *self, const ir_op *op, uint32_t number,
+                   const warp_access *warp) {
+    uint32_t first = number * WARP_SIZE;
+    union {
+        uint32_t narrow[WARP_SIZE];
+        uint64_t wide[WARP_SIZE];
+    } unwanted;
+    perform_atomics(&(atomic_request){
+        .operation = (atomic_operation)op->mode,
+        .size = op->access.size,
+        .in_global = warp->is_global,
+        .lanes = warp->checked.lanes,
+        .host = warp->host,
+        .offsets = warp->checked.offsets,
+        .operands = lane_at(self, op_input(op, 2), first),
+        .replacements = lane_at(self, op_input(op, 3), first),
+        .results = op->result_count ? lane_at(self, op->operands[0], first) : &unwanted});
 }
 
 /* `results` is where a load puts lane 0's. */
 static void access_lane(interpreter *self, const ir_op *op, uint32_t lane, uint8_t *host,
-                        bool is_global, uint8_t *results) {
+                        uint8_t *results) {
     uint32_t size = op->access.size;
     if (op->code == OP_STORE) {
         write_host(host, size, read_lane(self, op_input(op, 2), lane));
-    } else if (op->code == OP_ATOMIC) {
-        update(self, op, lane, host, is_global);
     } else if (size == 8) {
         ((uint64_t *)results)[lane] = read_host(host, size);
     } else {
@@ -123,51 +131,41 @@ static void add_in_place(const interpreter *self, const ir_op *op, uint32_t numb
             addends[lowest_bit(rest)];
 }
 
-/* A total that every thread adds to needs only one locked update for the warp. */
-static bool update_total(const interpreter *self, const ir_op *op, uint32_t number,
-                         const warp_access *warp) {
-    const warp_offsets *checked = &warp->checked;
-    if (op->result_count > 0 || op->access.size < 4 || op->mode == ATOMIC_COMPARE_EXCHANGE)
-        return false;
-    uint64_t offset = checked->offsets[lowest_bit(checked->lanes)];
-    for (uint32_t rest = checked->lanes; rest; rest &= rest - 1) {
-        if (checked->offsets[lowest_bit(rest)] != offset) return false;
-    }
-    atomic_request request = {(atomic_operation)op->mode, op->access.size, .in_global = true};
-    perform_atomics(warp->host + offset, &request,
-                    lane_at(self, op_input(op, 2), number * WARP_SIZE), checked->lanes);
-    return true;
-}
-
-/* False where the lanes must still be served one by one. */
-static bool access_at_once(interpreter *self, const ir_op *op, uint32_t number,
+static void access_checked(interpreter *self, const ir_op *op, uint32_t number,
                            const warp_access *warp, uint8_t *results) {
-    bool gathers = op->code == OP_LOAD && !op->access.ordered;
-    bool counts = op->code == OP_ATOMIC && op->mode == ATOMIC_ADD && op->access.size == 4 &&
-                  op->result_count == 0 && !warp->is_global;
-    if (gathers)
+    if (op->code == OP_ATOMIC) {
+        bool counts = op->mode == ATOMIC_ADD && op->access.size == 4 && op->result_count == 0 &&
+                      !warp->is_global;
+        (counts ? add_in_place : update)(self, op, number, warp);
+    } else if (op->code == OP_LOAD && !op->access.ordered) {
         self->loops->gather(results + number * WARP_SIZE * data_bytes(op), warp->host,
                             &warp->checked);
-    if (counts) add_in_place(self, op, number, warp);
-    return gathers || counts ||
-           (op->code == OP_ATOMIC && warp->is_global && update_total(self, op, number, warp));
+    } else {
+        for (uint32_t rest = warp->checked.lanes; rest; rest &= rest - 1)
+            access_lane(self, op, number * WARP_SIZE + lowest_bit(rest),
+                        warp->host + warp->checked.offsets[lowest_bit(rest)], results);
+    }
 }
 
 static void access_warp(interpreter *self, const ir_op *op, uint32_t number, uint8_t *results) {
     warp_access warp;
-    bool is_checked = check_warp(self, op, number, &warp);
-    if (is_checked && access_at_once(self, op, number, &warp, results)) return;
+    if (check_warp(self, op, number, &warp)) {
+        access_checked(self, op, number, &warp, results);
+        return;
+    }
     for (uint32_t rest = self->running.lanes.warps[number]; rest; rest &= rest - 1) {
         uint32_t lane = number * WARP_SIZE + lowest_bit(rest);
-        if (is_checked) {
-            access_lane(self, op, lane, warp.host + warp.checked.offsets[lowest_bit(rest)],
-                        warp.is_global, results);
-            continue;
-        }
         const reach *memory = NULL;
         lane_access access = access_by(op, lane, address_in(op, &warp, lowest_bit(rest)));
-        uint8_t *host = checked_host(self, &access, &memory);
-        access_lane(self, op, lane, host, memory->is_global, results);
+        warp.host = checked_host(self, &access, &memory);
+        if (op->code != OP_ATOMIC) {
+            access_lane(self, op, lane, warp.host, results);
+            continue;
+        }
+        warp.is_global = memory->is_global;
+        warp.checked.lanes = 1U << lowest_bit(rest);
+        warp.checked.offsets[lowest_bit(rest)] = 0;
+        update(self, op, number, &warp);
     }
 }
 

@@ -35,6 +35,7 @@ static uint32_t run_in_warp(interpreter *self, const ir_op *op, uint32_t warp, b
             blocked |= call.members;
             continue;
         }
+        if (ignores_groups(op)) absent &= ~self->running.lanes.warps[warp];
         if (absent) {
             self->missed = op;
             self->missing_lane = warp * WARP_SIZE + lowest_bit(absent);

@@ -10,82 +10,90 @@ static uint32_t combine_half(atomic_operation operation, uint32_t old, uint32_t 
                      : f16_from_f32(results[operation - ATOMIC_ADD_F16]);
 }
 
-static uint64_t add_floats(const atomic_request *request, uint64_t old) {
-    if (request->size == 8) return apply_FADD64(old, request->operand, 0);
-    uint32_t a = (uint32_t)old;
-    uint32_t b = (uint32_t)request->operand;
-    return request->in_global ? flushed_f32(apply_FADD32(flushed_f32(a), flushed_f32(b), 0))
-                              : apply_FADD32(a, b, 0);
+static uint32_t combine_halves(atomic_operation operation, uint32_t old, uint32_t operand) {
+    return combine_half(operation, old, operand) | combine_half(operation, old >> 16, operand >> 16)
+                                                       << 16;
 }
 
-static uint64_t combine(const atomic_request *request, uint64_t old) {
-    uint32_t bits = 8 * request->size;
-    uint64_t operand = request->operand & low_bits(bits);
-    switch (request->operation) {
-    case ATOMIC_ADD: return old + operand;
-    case ATOMIC_AND: return old & operand;
-    case ATOMIC_OR: return old | operand;
-    case ATOMIC_XOR: return old ^ operand;
-    case ATOMIC_EXCHANGE: return operand;
-    case ATOMIC_COMPARE_EXCHANGE: return old == operand ? request->replacement : old;
-    case ATOMIC_INCREMENT: return old >= operand ? 0 : old + 1;
-    case ATOMIC_DECREMENT: return old == 0 || old > operand ? operand : old - 1;
-    case ATOMIC_MIN_U: return MIN(old, operand);
-    case ATOMIC_MAX_U: return MAX(old, operand);
-    case ATOMIC_MIN_S: return sign_extend(old, bits) < sign_extend(operand, bits) ? old : operand;
-    case ATOMIC_MAX_S: return sign_extend(old, bits) > sign_extend(operand, bits) ? old : operand;
-    case ATOMIC_ADD_FLOAT: return add_floats(request, old);
-    default:
-        return combine_half(request->operation, (uint32_t)old, (uint32_t)operand) |
-               combine_half(request->operation, (uint32_t)old >> 16, (uint32_t)operand >> 16) << 16;
+static inline uint64_t add_floats(bool wide, bool flushes, uint64_t old, uint64_t operand) {
+    if (wide) return apply_FADD64(old, operand, 0);
+    uint32_t a = (uint32_t)old;
+    uint32_t b = (uint32_t)operand;
+    return flushes ? flushed_f32(apply_FADD32(flushed_f32(a), flushed_f32(b), 0))
+                   : apply_FADD32(a, b, 0);
+}
+
+static inline uint64_t lane_of(const void *lanes, uint32_t bits, uint32_t lane) {
+    return bits == 64 ? ((const uint64_t *)lanes)[lane] : ((const uint32_t *)lanes)[lane];
+}
+
+static inline void set_lane(void *lanes, uint32_t bits, uint32_t lane, uint64_t value) {
+    if (bits == 64) ((uint64_t *)lanes)[lane] = value;
+    if (bits != 64) ((uint32_t *)lanes)[lane] = (uint32_t)value;
+}
+
+#define FOR_EACH_LANE(expression)                                                                  \
+    for (; lanes; lanes &= lanes - 1) {                                                            \
+        uint32_t lane = lowest_bit(lanes);                                                         \
+        uint64_t operand = lane_of(request->operands, bits, lane) & kept;                          \
+        set_lane(request->results, bits, lane, old);                                               \
+        old = (expression) & kept;                                                                 \
+    }                                                                                              \
+    return old
+
+/* What an element holds after these lanes have had their turns. */
+static inline uint64_t combine(const atomic_request *request, uint32_t bits, uint64_t old,
+                               uint32_t lanes) {
+    const uint64_t kept = low_bits(bits), sign = (uint64_t)1 << (bits - 1);
+    const atomic_operation operation = request->operation;
+    switch (operation) {
+    case ATOMIC_ADD: FOR_EACH_LANE(old + operand);
+    case ATOMIC_AND: FOR_EACH_LANE(old &operand);
+    case ATOMIC_OR: FOR_EACH_LANE(old | operand);
+    case ATOMIC_XOR: FOR_EACH_LANE(old ^ operand);
+    case ATOMIC_EXCHANGE: FOR_EACH_LANE(operand);
+    case ATOMIC_COMPARE_EXCHANGE:
+        FOR_EACH_LANE(old == operand ? lane_of(request->replacements, bits, lane) : old);
+    case ATOMIC_INCREMENT: FOR_EACH_LANE(old >= operand ? 0 : old + 1);
+    case ATOMIC_DECREMENT: FOR_EACH_LANE(old == 0 || old > operand ? operand : old - 1);
+    case ATOMIC_MIN_U: FOR_EACH_LANE(MIN(old, operand));
+    case ATOMIC_MAX_U: FOR_EACH_LANE(MAX(old, operand));
+    case ATOMIC_MIN_S: FOR_EACH_LANE((old ^ sign) < (operand ^ sign) ? old : operand);
+    case ATOMIC_MAX_S: FOR_EACH_LANE((old ^ sign) > (operand ^ sign) ? old : operand);
+    case ATOMIC_ADD_FLOAT: FOR_EACH_LANE(add_floats(bits == 64, request->in_global, old, operand));
+    default: FOR_EACH_LANE(combine_halves(operation, (uint32_t)old, (uint32_t)operand));
     }
 }
 
-/* One worker owns a block, so its shared and local memory need no locked instruction. */
+/* Those of `lanes` that come after the first run of them with one address. */
+static inline uint32_t after_run(const uint64_t *offsets, uint32_t lanes) {
+    uint64_t offset = offsets[lowest_bit(lanes)];
+    do lanes &= lanes - 1;
+    while (lanes && offsets[lowest_bit(lanes)] == offset);
+    return lanes;
+}
+
+/* Locked writes are slow, and much slower where workers share a place. So a run of lanes with one
+ * address makes one, and a run that changes nothing makes none, once the warp's first has ordered
+ * what came before. One worker owns a block, so its shared and local memory need no lock. */
 #define DEFINE_UPDATE(W)                                                                           \
-    static uint64_t update##W(uint8_t *host, const atomic_request *request) {                      \
-        _Atomic uint##W##_t *place = (void *)host;                                                 \
-        uint##W##_t old = atomic_load_explicit(place, memory_order_relaxed);                       \
-        if (!request->in_global) {                                                                 \
-            atomic_store_explicit(place, (uint##W##_t)combine(request, old),                       \
-                                  memory_order_relaxed);                                           \
-            return old;                                                                            \
+    static void update##W(atomic_request request) {                                                \
+        for (uint32_t lanes = request.lanes, later = 0; lanes; lanes = later) {                    \
+            later = after_run(request.offsets, lanes);                                             \
+            void *element = request.host + request.offsets[lowest_bit(lanes)];                     \
+            _Atomic uint##W##_t *place = element;                                                  \
+            uint##W##_t old = atomic_load(place), now;                                             \
+            do now = (uint##W##_t)combine(&request, W, old, lanes ^ later);                        \
+            while (request.in_global && (now != old || lanes == request.lanes) &&                  \
+                   !atomic_compare_exchange_weak(place, &old, now));                               \
+            if (!request.in_global) atomic_store_explicit(place, now, memory_order_relaxed);       \
         }                                                                                          \
-        if (request->operation == ATOMIC_ADD)                                                      \
-            return atomic_fetch_add(place, (uint##W##_t)request->operand);                         \
-        while (!atomic_compare_exchange_weak(place, &old, (uint##W##_t)combine(request, old))) {   \
-        }                                                                                          \
-        return old;                                                                                \
     }
 
 DEFINE_UPDATE(16)
 DEFINE_UPDATE(32)
 DEFINE_UPDATE(64)
 
-#define DEFINE_SERIES(W)                                                                           \
-    static void update_often##W(uint8_t *host, atomic_request request,                             \
-                                const uint##W##_t *operands, uint32_t lanes) {                     \
-        _Atomic uint##W##_t *place = (void *)host;                                                 \
-        uint##W##_t old = atomic_load(place), sum;                                                 \
-        do {                                                                                       \
-            sum = old;                                                                             \
-            for (uint32_t rest = lanes; rest; rest &= rest - 1) {                                  \
-                request.operand = operands[lowest_bit(rest)];                                      \
-                sum = (uint##W##_t)combine(&request, sum);                                         \
-            }                                                                                      \
-        } while (!atomic_compare_exchange_weak(place, &old, sum));                                 \
-    }
-
-DEFINE_SERIES(32)
-DEFINE_SERIES(64)
-
-void perform_atomics(uint8_t *host, const atomic_request *request, const void *operands,
-                     uint32_t lanes) {
-    if (request->size == 4) update_often32(host, *request, operands, lanes);
-    if (request->size == 8) update_often64(host, *request, operands, lanes);
-}
-
-uint64_t perform_atomic(uint8_t *host, const atomic_request *request) {
-    if (request->size == 4) return update32(host, request);
-    return request->size == 8 ? update64(host, request) : update16(host, request);
+void perform_atomics(const atomic_request *request) {
+    (request->size == 4 ? update32 : request->size == 8 ? update64 : update16)(*request);
 }

@@ -56,18 +56,20 @@ typedef enum {
     ATOMIC_MAX_BF16
 } atomic_operation;
 
+/* One warp's share of an atomic. The arrays have 32 lanes, which are wide where the size is 8. */
 typedef struct {
     atomic_operation operation;
     uint32_t size;
     bool in_global; /* where other workers race, and an f32 add flushes subnormals */
-    uint64_t operand, replacement;
+    uint32_t lanes;
+    uint8_t *host;
+    const uint64_t *offsets; /* from there to each lane's aligned element */
+    const void *operands, *replacements;
+    void *results; /* for what the memory held; apart from the other two */
 } atomic_request;
 
-/* Updates the aligned memory at `host`, and returns what it held. */
-uint64_t perform_atomic(uint8_t *host, const atomic_request *request);
-/* The same for a warp's lanes in turn, as one update. Their operands have 4 or 8 bytes. */
-void perform_atomics(uint8_t *host, const atomic_request *request, const void *operands,
-                     uint32_t lanes);
+/* For the lanes in rising order. */
+void perform_atomics(const atomic_request *request);
 
 /* ---- Across a warp (collectives.c); inputs are listed after the member mask ---- */
 
@@ -79,6 +81,11 @@ void warp_shuffle(const ir_warp_call *call); /* value, in range = value, lane, b
 void warp_vote(const ir_warp_call *call);    /* result = predicate */
 void warp_match(const ir_warp_call *call);   /* peers, members = low word, high word */
 void warp_reduce(const ir_warp_call *call);  /* result = value; the mode is an ir_code */
+
+/* Whether its results are the same however member masks divide the running lanes. */
+static inline bool ignores_groups(const ir_op *op) {
+    return op->collective == warp_shuffle || op->collective == warp_sync;
+}
 
 /* The result of an operation of the table, for one lane, rounding to nearest. */
 uint64_t evaluate_operation(ir_code code, bool wide, uint64_t a, uint64_t b, uint64_t c);

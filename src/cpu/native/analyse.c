@@ -53,7 +53,8 @@ static row_shape result_shape(const generator *g, const ir_op *op, uint32_t whic
     case OP_COLLECTIVE:
         if (!is_native(g, op)) return (row_shape){0};
         if (op->collective == warp_shuffle) return (row_shape){.is_predicate = which == 1};
-        return (row_shape){.is_affine = true, .is_predicate = op->mode != VOTE_BALLOT};
+        return (row_shape){.is_affine = true,
+                           .is_predicate = op->collective == warp_vote && op->mode != VOTE_BALLOT};
     default: return (row_shape){0};
     }
 }

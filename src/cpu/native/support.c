@@ -36,10 +36,11 @@ static bool is_native_atomic(const ir_op *op) {
 }
 
 static bool is_native_collective(const generator *g, const ir_op *op) {
-    bool is_known_kind = op->collective == warp_shuffle || op->collective == warp_vote ||
-                         op->collective == warp_sync;
-    return is_known_kind && g->row_lanes == WARP_SIZE && !g->program->suspends &&
-           is_row_uniform(shape_of(g, op_input(op, 0)));
+    if (g->row_lanes != WARP_SIZE || g->program->suspends) return false;
+    if (ignores_groups(op)) return true;
+    bool is_known_kind =
+        op->collective == warp_vote || (op->collective == warp_reduce && op->mode < OP_FADD);
+    return is_known_kind && is_row_uniform(shape_of(g, op_input(op, 0)));
 }
 
 bool is_native(const generator *g, const ir_op *op) {

@@ -60,6 +60,7 @@ typedef enum {
      * times `scale`, with the scalar c or else its data; see native_state. The old contents go to
      * `place`, if that has bytes. Without them, an exchange is a plain store. */
     N_EACH_LANE,
+    N_ADD_FOR_LANES, /* the same, where all add c at a plus `number`, in one update */
     N_JUMP,
     N_ENTER,
     N_LEAVE,

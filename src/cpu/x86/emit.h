@@ -16,6 +16,8 @@ enum {
     MOV_TO = 0x89,
     MOVSXD = WIDE | 0x63,
     LEA = 0x8D,
+    IMUL = MAP_0F | 0xAF,
+    POPCNT = PREFIX_F3 | MAP_0F | 0xB8,
     TZCNT = PREFIX_F3 | MAP_0F | 0xBC
 };
 enum { RORX = PREFIX_F2 | MAP_0F3A | 0xF0, VBLENDVPS = PREFIX_66 | MAP_0F3A | 0x4A };

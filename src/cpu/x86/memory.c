@@ -156,7 +156,6 @@ static void update_element(const emission *e, x86_operand place, uint32_t data) 
 
 /* The lane's number is `lane` plus the register `counter`, which may be NO_INDEX or RAX. */
 static void serve_lane(const emission *e, uint32_t counter, uint32_t lane) {
-
     const instruction *what = e->what;
     uint32_t bytes = what->wide ? 8 : 4, data = RDX;
     if (e->in[2].kind == ABSENT) {
@@ -173,7 +172,31 @@ static void serve_lane(const emission *e, uint32_t counter, uint32_t lane) {
     update_element(e, at_index(e->in[0].reg, RAX, what->scale, what->number), data);
 }
 
-/* The result's register holds the lanes that are left, of which there is at least one. */
+/* From here on the result's register holds the lanes that are left, at first at least one. */
+
+static void give_old_contents(const emission *e) {
+    frame_place results = e->what->place;
+    encode_legacy(e->out, TZCNT, RAX, in_register(e->to));
+    encode_legacy(e->out, ALU_ADD << 3 | 3, RAX, in_register(ROW_FIRST_LANE));
+    store_element(e->out, at_index(FRAME, RAX, results.bytes, results.offset), RDX, results.bytes);
+}
+
+static void emit_add_for_lanes(const emission *e) {
+    uint32_t width = width_flag(e->what->wide);
+    x86_operand addend = in_register(e->in[2].reg);
+    load_scalar(e->out, e->to, e->in[1]);
+    encode_legacy(e->out, POPCNT, RDX, in_register(e->to));
+    encode_legacy(e->out, IMUL | width, RDX, addend);
+    update_element(e, address_of(e), RDX);
+    if (e->what->place.bytes == 0) return;
+    code_label again = new_label(e->out);
+    place_label(e->out, again);
+    give_old_contents(e);
+    encode_legacy(e->out, ALU_ADD << 3 | 3 | width, RDX, addend);
+    clear_lowest_bit(e->out, e->to);
+    encode_jump(e->out, IF_UNEQUAL, again);
+}
+
 static void emit_each_lane(const emission *e) {
     frame_place results = e->what->place;
     if (e->in[1].kind == IMMEDIATE && results.bytes == 0) {
@@ -186,12 +209,7 @@ static void emit_each_lane(const emission *e) {
     place_label(e->out, again);
     encode_legacy(e->out, TZCNT, RAX, in_register(e->to));
     serve_lane(e, RAX, 0);
-    if (results.bytes > 0) {
-        encode_legacy(e->out, TZCNT, RAX, in_register(e->to));
-        encode_legacy(e->out, ALU_ADD << 3 | 3, RAX, in_register(ROW_FIRST_LANE));
-        store_element(e->out, at_index(FRAME, RAX, results.bytes, results.offset), RDX,
-                      results.bytes);
-    }
+    if (results.bytes > 0) give_old_contents(e);
     clear_lowest_bit(e->out, e->to);
     encode_jump(e->out, IF_UNEQUAL, again);
 }
@@ -206,6 +224,7 @@ void emit_memory(const emission *e) {
     case N_PREFETCH: encode_legacy(e->out, MAP_0F | 0x18, 1, address_of(e)); break;
     case N_GATHER_QUADS: emit_quads(e); break;
     case N_STORE: emit_store(e); break;
+    case N_ADD_FOR_LANES: emit_add_for_lanes(e); break;
     default: emit_each_lane(e);
     }
 }

@@ -1,7 +1,7 @@
 /* Integer instructions. Any input may be in the frame, or an immediate. */
 #include "cpu/x86/emit.h"
 
-enum { IMUL = MAP_0F | 0xAF, CMOV = MAP_0F | 0x40, TEST = 0x85, MOVZX_BYTE = MAP_0F | 0xB6 };
+enum { CMOV = MAP_0F | 0x40, TEST = 0x85, MOVZX_BYTE = MAP_0F | 0xB6 };
 
 void load_element(assembly *out, uint32_t to, x86_operand from, uint32_t size) {
     uint32_t opcode = size < 4 ? MOVZX_BYTE + size - 1 : MOV_FROM | width_flag(size == 8);
@@ -174,7 +174,7 @@ static void emit_comparison(const emission *e) {
 }
 
 static void emit_unary(const emission *e) {
-    enum { POPCNT = PREFIX_F3 | MAP_0F | 0xB8, LZCNT = TZCNT + 1 };
+    enum { LZCNT = TZCNT + 1 };
     enum { BZHI = MAP_0F38 | 0xF5 };
     uint32_t width = width_flag(e->what->wide);
     x86_operand a = readable(e->out, e->in[0], e->what->wide, RDX);

@@ -9,12 +9,16 @@ static bool moves_lanes(uint32_t code) {
 
 static bool reaches_memory(uint32_t code) {
     return (code >= N_LOAD && code <= N_GATHER_QUADS) ||
-           (code >= N_PREFETCH && code <= N_EACH_LANE);
+           (code >= N_PREFETCH && code <= N_ADD_FOR_LANES);
+}
+
+static bool counts_lanes_off(uint32_t code) {
+    return code == N_EACH_LANE || code == N_ADD_FOR_LANES;
 }
 
 static uint32_t loose_inputs(const instruction *what) {
     enum { A = 1, B = 2, ALL = (1 << MAX_OPERANDS) - 1 };
-    if (what->code == N_EACH_LANE) return B;
+    if (counts_lanes_off(what->code)) return B;
     if ((what->code == N_UNLESS || what->code == N_ASSUME) && what->condition == OP_AND)
         return ALL & ~A;
     if (moves_lanes(what->code) || reaches_memory(what->code)) return 0;
@@ -22,7 +26,7 @@ static uint32_t loose_inputs(const instruction *what) {
 }
 
 static bool may_overwrite_input(const instruction *what) {
-    return what->code != N_GATHER && what->code != N_EACH_LANE;
+    return what->code != N_GATHER && !counts_lanes_off(what->code);
 }
 
 static void dispatch(const emission *e) {

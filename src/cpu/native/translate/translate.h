@@ -150,7 +150,7 @@ node invert(coder *c, node a);
 node widen_lanes(coder *c, ir_code code, node a, uint32_t half);
 node narrow_lanes(coder *c, ir_code code, node low, node high);
 
-/* ---- locate.c, loads.c and stores.c ---- */
+/* ---- locate.c, loads.c, stores.c and records.c ---- */
 
 /* Bytes that an access reads before and after its lanes' elements. */
 typedef struct {
@@ -168,7 +168,11 @@ void translate_load(translator *t, const ir_op *op);
 /* Stores and atomics wait for emit_stores, at the end of the row. */
 void translate_store(translator *t, const ir_op *op);
 void emit_stores(translator *t);
+/* Makes the waiting stores from `first` on that fill records, and returns their number. */
+uint32_t store_records(translator *t, uint32_t first);
 
 /* ---- warp.c ---- */
 
+/* A scalar: the integer operation over the running lanes. Only OP_ADD may be wide. */
+node reduce_row(translator *t, ir_code code, bool wide, const node *parts);
 void translate_collective(translator *t, const ir_op *op);

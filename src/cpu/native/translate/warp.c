@@ -1,7 +1,31 @@
-/* Shuffles and votes, where a row is a warp and all its running lanes name the same members. */
+/* What the running lanes of a row compute together. For a collective, a row is a warp. */
 #include "cpu/native/translate/translate.h"
 
 enum { MEMBERS, VALUE, LANE, BOUNDS }; /* a shuffle's inputs */
+
+/* What leaves the other input as it is. */
+static uint32_t identity_of(ir_code code) {
+    if (code == OP_AND || code == OP_MIN_U) return UINT32_MAX;
+    return code == OP_MIN_S ? INT32_MAX : code == OP_MAX_S ? 1U << 31 : 0;
+}
+
+node reduce_row(translator *t, ir_code code, bool wide, const node *parts) {
+    coder *c = t->c;
+    node total = 0, identity = splat(c, wide, identity_of(code));
+    for (uint32_t part = 0; part < parts_in(t, wide); part++) {
+        node mask = running_mask(t, wide, part);
+        node lanes = mask ? vector3(c, OP_SELECT, wide, parts[part], identity, mask) : parts[part];
+        total = total ? vector(c, code, wide, total, lanes) : lanes;
+    }
+    for (uint32_t apart = 1U << wide; apart < t->g->vector_lanes; apart *= 2) {
+        uint32_t sources[LARGEST_VECTOR / 4];
+        for (uint32_t i = 0; i < t->g->vector_lanes; i++) sources[i] = i ^ apart;
+        total = vector(c, code, wide, total, pick_known(t, &total, 1, sources));
+    }
+    /* Pinned, since it does not hold for the block even where its input does. */
+    return add_pinned_node(
+        c, (instruction){.code = N_FIRST_LANE, .result = SCALAR, .wide = wide, .in = {total}});
+}
 
 /* The interpreter keeps track of a live member that is not running. */
 static void check_members(translator *t, const ir_op *op) {
@@ -9,7 +33,11 @@ static void check_members(translator *t, const ir_op *op) {
     node running = running_bits(t);
     if (!t->is_partial) return;
     node idle = scalar(c, OP_XOR, false, from_frame(c, SCALAR, row_bits(t->g, ALIVE)), running);
-    unless(c, OP_AND, false, idle, first_lane_of(t, input_form(t, op, MEMBERS)), 0);
+    form *members = input_form(t, op, MEMBERS);
+    node named = is_row_uniform(&members->shape)
+                     ? first_lane_of(t, members)
+                     : reduce_row(t, OP_OR, false, parts_of(t, members));
+    unless(c, OP_AND, false, idle, named, 0);
 }
 
 static form *vote(translator *t, const ir_op *op) {
@@ -24,6 +52,11 @@ static form *vote(translator *t, const ir_op *op) {
     form *result = uniform_form(t, false, outcomes[op->mode]);
     result->shape.is_predicate = op->mode != VOTE_BALLOT;
     return result;
+}
+
+static form *reduce(translator *t, const ir_op *op) {
+    const node *values = parts_of(t, input_form(t, op, VALUE));
+    return uniform_form(t, false, reduce_row(t, (ir_code)op->mode, false, values));
 }
 
 /* Shuffling the lanes' own numbers shows where each result comes from. */
@@ -86,6 +119,7 @@ static void shuffle_by_lanes(translator *t, const ir_op *op, form *result, form 
 void translate_collective(translator *t, const ir_op *op) {
     check_members(t, op);
     if (op->collective == warp_vote) give_form(t, op, 0, vote(t, op));
+    if (op->collective == warp_reduce) give_form(t, op, 0, reduce(t, op));
     if (op->collective != warp_shuffle) return;
     form *result = new_form(t, (row_shape){0}, false);
     form *in_range = new_form(t, (row_shape){.is_predicate = true}, false);
