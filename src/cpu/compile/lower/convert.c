@@ -52,6 +52,9 @@ static ir_value integer_as_float(lowering *l, ptx_type to, ptx_type from) {
     ir_value value = extended_source(l, 1);
     /* A compiler's vector code for an unsigned word may give -0 for 0 when rounding down. */
     if (!fits_signed && rounding_of(l) != ROUND_NEAREST) value = resize(l, value, true);
+    /* An f32 holds every short integer, and all that an f16 can reach, so only one step rounds. */
+    if (to == PTX_F16 || ptx_bits(from) <= 16)
+        return rounded(l, code, (ir_value[3]){value}, rounding_of(l));
     return on_the_way_to(l, to, code, value);
 }
 

@@ -64,9 +64,11 @@ static ir_value reciprocal(lowering *l, ir_value value, bool of_root) {
     return op2k(l, OP_AND, choose(l, is_number, result, wide(l, INT64_MAX)), kept);
 }
 
-/* For f32 far from overflow. The sum's error is found exactly, and says which neighbour is odd. */
-static ir_value sum_rounded_to_odd(lowering *l, ir_value a, ir_value b) {
-    ir_value sum = op2(l, OP_FADD, a, b);
+/* The product of two halves is exact, so the sum's error is too, and says which neighbour is odd.
+ * A product of bf16 may underflow or overflow, but then the sum is exact or far from any tie. */
+static ir_value half_fma_rounded_to_odd(lowering *l, const ir_value *x) {
+    ir_value a = op2(l, OP_FMUL, x[0], x[1]), b = x[2];
+    ir_value sum = rounded(l, OP_FMA, x, ROUND_NEAREST);
     ir_value share = op2(l, OP_FSUB, sum, a);
     ir_value error =
         op2(l, OP_FADD, op2(l, OP_FSUB, a, op2(l, OP_FSUB, sum, share)), op2(l, OP_FSUB, b, share));
@@ -76,9 +78,8 @@ static ir_value sum_rounded_to_odd(lowering *l, ir_value a, ir_value b) {
 
 static ir_value fused(lowering *l, const ir_value *x) {
     bool is_half = ptx_bits(element_type(type_of(l, 0))) == 16;
-    if (!is_half || rounding_of(l) != ROUND_NEAREST) return product_like(l, OP_FMA, x);
-    if (format_of(type_of(l, 0)) != FORMAT_F16) return rounded_to_odd(l, OP_FMA, x);
-    return sum_rounded_to_odd(l, op2(l, OP_FMUL, x[0], x[1]), x[2]); /* the product is exact */
+    return is_half && rounding_of(l) == ROUND_NEAREST ? half_fma_rounded_to_odd(l, x)
+                                                      : product_like(l, OP_FMA, x);
 }
 
 static ir_value compute(lowering *l, const ir_value *x) {
