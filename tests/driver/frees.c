@@ -49,15 +49,20 @@ static cudrv_buffer new_pool_buffer(uint64_t size) {
     return buffer;
 }
 
+/* Any stream may use a buffer whose address is out, so its own cannot free it in order. */
+static void destroy_strayed_pool_buffer(void) {
+    cudrv_buffer strayed = new_pool_buffer(1);
+    assert_ok(cudrv_buffer_device_address(strayed, &(uint64_t){0}, &test_error));
+    assert_ok(cudrv_buffer_destroy(strayed, &test_error));
+}
+
 /* cuMemFree may wait for the whole device, unless the memory is a pool's. */
 TEST(a_pool_allocation_frees_pool_memory_alone) {
     driver = load_stand_in();
     driver.table->cuStreamQuery = never_idle;
     assert_ok(cudrv_buffer_destroy(upload(shared_context(), NULL, 1000), &test_error));
     for (int made = 1; made <= 20; made++) {
-        cudrv_buffer strayed = new_pool_buffer(1);
-        assert_ok(cudrv_buffer_device_address(strayed, &(uint64_t){0}, &test_error));
-        assert_ok(cudrv_buffer_destroy(strayed, &test_error));
+        destroy_strayed_pool_buffer();
         assert_in_range(pending_bytes(), 1001, 1002);
     }
     assert_ok(cudrv_context_sync(shared_context(), &test_error));
@@ -76,6 +81,15 @@ static void load_slow_stand_in(void) {
     driver.table->cuMemFree = count_free;
     driver.table->cuStreamQuery = never_idle;
     driver.table->cuEventQuery = never_reached;
+}
+
+TEST(pool_memory_stays_until_every_stream_has_passed_it) {
+    load_slow_stand_in();
+    for (int i = 0; i < 3; i++) destroy_strayed_pool_buffer();
+    assert_int_equal(frees, 0);
+    driver.table->cuStreamQuery = driver.real.cuStreamSynchronize;
+    assert_ok(cudrv_context_trim(shared_context(), &test_error));
+    assert_int_equal(frees, 3);
 }
 
 static void create_and_destroy(uint64_t mebibytes) {
@@ -231,6 +245,7 @@ int main(int argc, char **argv) {
         isolated_test(memory_goes_at_once_when_idle_and_else_at_the_next_wait),
         isolated_test(memory_goes_on_a_stream_that_is_never_idle),
         isolated_test(a_pool_allocation_frees_pool_memory_alone),
+        isolated_test(pool_memory_stays_until_every_stream_has_passed_it),
         isolated_test(a_host_that_outruns_its_device_is_held_back_at_half_its_memory),
         isolated_test(a_create_does_not_wait_for_a_little_memory),
         isolated_test(a_host_is_not_held_back_where_free_memory_is_unknown),
