@@ -72,6 +72,8 @@ static const kernel_case cases[] = {
     {"a barrier for too many", "", "bar.sync 1, 96;", {"can never complete", "64 wait at it"}},
     {"a barrier that does not exist", "", "add.u32 x, t, 16; bar.sync x;", {"barrier 16", "below 16"}},
     {"a shuffle against a barrier", "", "setp.eq.u32 c, t, 0; @c shfl.sync.idx.b32 x, t, 0, 31, -1; barrier.sync 0;", {"warp's barrier can never complete"}},
+    {"a later tile's shuffle against a barrier", "", "and.b32 x, t, 24; shl.b32 x, 255, x; setp.ne.u32 c, t, 20; @c shfl.sync.idx.b32 x, t, 0, 0x181F, x; barrier.sync 0;",
+     {"warp's barrier can never complete", "thread (20, 0, 0)"}},
     {"a barrier after some have exited", "", "setp.lt.u32 c, t, 40; @c exit; bar.sync 0;", {0}},
     {"division by zero", "", "sub.u32 x, t, t; div.s32 x, t, x; rem.u64 q, p, 0; div.s32 x, 0x80000000, x; st.global.u32 [p], x;", {0}},
 };

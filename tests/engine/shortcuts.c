@@ -1,7 +1,10 @@
-/* Shortcuts that all engines share, so that comparing them shows nothing, against plain C. */
+/* Shortcuts against plain C: those that all engines share, so that comparing them shows nothing,
+ * and the edges of others, which invented kernels seldom reach. */
 #include "isa/harness/suite.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* The kernel of `body`, which has `out` and the u32 parameter `first`. */
 static cudrv_kernel kernel_of(const char *body) {
@@ -50,6 +53,19 @@ TEST(an_index_is_negative_only_in_a_very_wide_grid) {
     }
 }
 
+TEST(an_index_is_negative_in_a_tall_grid) {
+    enum { STEP = 32770, LAST = UINT16_MAX - 1 };
+    cudrv_kernel kernel = kernel_of(".reg .u32 row; mov.u32 row, %ctaid.y; mov.u64 at, out;"
+                                    "setp.ne.u32 p, row, first; @p exit;"
+                                    "mul.lo.u32 i, row, 32770;" DIVIDE_I);
+    division got;
+    cudrv_buffer buffer = upload(shared_context(), NULL, sizeof got);
+    launch(kernel, (cudrv_launch_config){.grid = {1, LAST + 1}, .block = {1}},
+           ARGS(cudrv_arg_buffer(buffer), cudrv_arg_u32(LAST)));
+    download(buffer, &got, sizeof got);
+    assert_divided(got, (uint32_t)LAST * STEP);
+}
+
 TEST(an_index_that_only_just_turns_negative) {
     enum { THREADS = 64 };
     static const struct {
@@ -93,10 +109,90 @@ TEST(lanes_that_share_an_atomic_take_turns) {
     assert_memory_equal(got, cells, sizeof cells);
 }
 
+/* An f32 addition flushes a subnormal in global memory, and keeps it in shared memory. */
+TEST(one_atomic_reaches_two_kinds_of_memory) {
+    uint32_t got[2];
+    run(kernel_of(".shared .u32 cell; st.shared.u32 [cell], 0; bar.sync 0;"
+                  "cvta.shared.u64 at, cell; and.b32 i, me, 1; setp.eq.u32 p, i, 0;"
+                  "selp.u64 at, at, out, p; red.add.f32 [at], 0f00000001; bar.sync 0;"
+                  "ld.shared.u32 x, [cell]; st.global.u32 [out+4], x;"),
+        1, 32, 0, got, sizeof got);
+    assert_int_equal(got[0], 0);
+    assert_int_equal(got[1], 16);
+}
+
+/* The lanes hold -20 to 11, but for a NaN in place of -15. */
+TEST(floats_are_reduced_as_floats) {
+    text ptx = {0};
+    append(&ptx, ".version 8.6\n.target sm_100a\n.address_size 64\n"
+                 ".entry k(.param .u64 a, .param .u32 b) {\n"
+                 ".reg .u32 me; .reg .f32 x, r<4>; .reg .u64 out; .reg .pred p;\n"
+                 "mov.u32 me, %%tid.x; cvt.rn.f32.u32 x, me; sub.f32 x, x, 20.0;\n"
+                 "setp.eq.u32 p, me, 5; selp.f32 x, 0f7FC00000, x, p;\n"
+                 "redux.sync.min.f32 r0, x, -1; redux.sync.max.f32 r1, x, -1;\n"
+                 "redux.sync.max.abs.f32 r2, x, -1; redux.sync.min.NaN.f32 r3, x, -1;\n"
+                 "ld.param.u64 out, [a]; st.global.v4.f32 [out], {r0, r1, r2, r3}; }");
+    float got[4];
+    run(find_kernel(load_text(ptx), "k"), 1, 32, 0, got, sizeof got);
+    assert_memory_equal(got, ((float[]){-20, 11, 20}), 3 * sizeof *got);
+    assert_true(isnan(got[3]));
+}
+
+enum { RECORD_THREADS = 32, RECORD_BYTES = 1024, FIELD_BITS = 0x04030201 };
+
+/* Each thread writes `size` bytes at start + stride * %tid.x + offset. */
+typedef struct {
+    uint32_t size, start, stride, offset;
+    enum { STORES, ADDS } action;
+} field;
+
+static void write_field(uint8_t *memory, const field *f, uint32_t me) {
+    uint8_t *place = memory + f->start + f->stride * me + f->offset;
+    uint32_t bits = 0;
+    if (f->action == ADDS) memcpy(&bits, place, f->size);
+    bits += me * FIELD_BITS;
+    memcpy(place, &bits, f->size);
+}
+
+static void check_fields(const field *fields) {
+    uint8_t got[RECORD_BYTES], wanted[RECORD_BYTES];
+    memset(wanted, 0x55, sizeof wanted);
+    cudrv_buffer buffer = upload(shared_context(), wanted, sizeof wanted);
+    text body = {0};
+    append(&body, "mul.lo.u32 x, me, %d;", FIELD_BITS);
+    for (const field *f = fields; f->size; f++) {
+        append(&body, "add.u64 at, out, %u; mad.wide.u32 at, me, %u, at; %s.u%u [at+%u], x;",
+               f->start, f->stride, f->action == ADDS ? "red.global.add" : "st.global", 8 * f->size,
+               f->offset);
+        for (uint32_t me = 0; me < RECORD_THREADS; me++) write_field(wanted, f, me);
+    }
+    launch(kernel_of(body.bytes), (cudrv_launch_config){.grid = {1}, .block = {RECORD_THREADS}},
+           ARGS(cudrv_arg_buffer(buffer), cudrv_arg_u32(0)));
+    free(body.bytes);
+    download(buffer, got, sizeof got);
+    assert_memory_equal(got, wanted, sizeof got);
+}
+
+/* A field across two words, one written twice, fields of two arrays or with two strides, and an
+ * atomic. */
+TEST(stores_that_only_look_like_a_record) {
+    static const field cases[][5] = {
+        {{4, 0, 8, 4, STORES}, {2, 0, 8, 2, STORES}, {1, 0, 8, 1, STORES}, {1, 0, 8, 8, STORES}},
+        {{4, 0, 8, 0, STORES}, {4, 0, 8, 0, STORES}},
+        {{4, 0, 8, 0, STORES}, {4, 512, 8, 4, STORES}},
+        {{4, 0, 8, 0, STORES}, {4, 0, 16, 4, STORES}},
+        {{4, 0, 8, 0, STORES}, {4, 0, 8, 4, ADDS}}};
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) check_fields(cases[i]);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_index_is_negative_only_in_a_very_wide_grid),
+        cmocka_unit_test(an_index_is_negative_in_a_tall_grid),
         cmocka_unit_test(an_index_that_only_just_turns_negative),
-        cmocka_unit_test(lanes_that_share_an_atomic_take_turns)};
+        cmocka_unit_test(lanes_that_share_an_atomic_take_turns),
+        cmocka_unit_test(one_atomic_reaches_two_kinds_of_memory),
+        cmocka_unit_test(floats_are_reduced_as_floats),
+        cmocka_unit_test(stores_that_only_look_like_a_record)};
     return RUN_TESTS(tests, argc, argv);
 }
