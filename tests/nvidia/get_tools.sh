@@ -3,7 +3,7 @@
 # holds them. None is a dependency of the library.
 #
 # usage: get_tools.sh NAME...
-#   cuda13  cuda.h, ptxas, NVRTC and the toolkit's stub library, for the tests
+#   cuda13  nvcc, ptxas, cuda.h, NVRTC and the toolkit's stub library, for the tests
 #   driver  NVIDIA's real libcuda.so.1, which loads without a GPU, for the tests
 #   cuda12  an nvcc that still builds for sm_52, for `make kernels`
 #   pocl    PoCL, the peer in `make bench`
@@ -26,8 +26,8 @@ provide() {
 for name; do
     case $name in
     cuda13)
-        provide cuda13 lib/libnvrtc.so cuda-version=13.0 cuda-nvcc-tools cuda-driver-dev \
-            cuda-cudart-dev_linux-64 cuda-nvrtc-dev
+        provide cuda13 lib/libnvrtc.so cuda-version=13.0 cuda-nvcc-impl cuda-driver-dev \
+            cuda-cudart-dev cuda-nvrtc-dev
         ;;
     driver) provide driver cuda-compat/libcuda.so.1 --no-deps cuda-compat-impl ;;
     cuda12) provide cuda12 bin/nvcc cuda-version=12.2 cuda-nvcc-impl cuda-cudart-dev cuda-cccl ;;
