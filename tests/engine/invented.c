@@ -4,8 +4,8 @@
  *   R D F G P  any u32, u64, f32, f64 or predicate register
  *   S          the step's own u32 register, the same each time
  *   U          a register that only ever holds uniform values
- * A E        a u32 and a u64 that are set once, at the start, and so keep their shapes
- * K N        any constant, and a small one
+ *   A E        a u32 and a u64 that are set once, at the start, and so keep their shapes
+ *   K N        any constant, and a small one
  *   C          a comparison
  *   L          a label further on
  *   B          a label further back, or this step's own
@@ -115,9 +115,8 @@ static const char *const arithmetic_steps[] = {
     "cvt.sat.f32.f32 f, F; fma.rm.f32 F, f, 0f437C0000, 0f4B400001;",
     "ex2.approx.f32 F, F; lg2.approx.ftz.f32 F, F;",
     "sin.approx.f32 F, F; tanh.approx.f32 F, F; rsqrt.approx.f32 F, F;",
-    "mov.b32 x, F; or.b32 x, x, 1; mov.b32 f, x; cvt.rn.f16.f32 h, f; cvt.f32.f16 F, h;", /* Bochs
-                                                                                             errs on
-                                                                                             ties */
+    /* The lowest bit rules out a tie, which Bochs rounds wrongly. */
+    "mov.b32 x, F; or.b32 x, x, 1; mov.b32 f, x; cvt.rn.f16.f32 h, f; cvt.f32.f16 F, h;",
     "setp.C.f32 P, F, F; selp.f64 G, G, G, P;",
     "setp.C.f64 P, G, G; selp.f32 F, F, F, P;",
 };

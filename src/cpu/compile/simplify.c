@@ -83,19 +83,15 @@ static uint32_t input_bound(simplifier *self, const ir_op *op, uint32_t number) 
     return UINT32_MAX - facts_of(self, op_input(op, number))->headroom;
 }
 
-static uint32_t bound_of_result(simplifier *self, const ir_op *op) {
-    return result_bound(self->builder, op,
-                        (uint32_t[]){input_bound(self, op, 0), input_bound(self, op, 1)});
-}
-
 static void fold_op(simplifier *self, ir_op *op) {
     if (op->code >= OP_TABLE_END || op->mode != ROUND_NEAREST) return;
-    drop_sign(self->builder, op, (uint32_t[]){input_bound(self, op, 0), input_bound(self, op, 1)});
+    const uint32_t bounds[] = {input_bound(self, op, 0), input_bound(self, op, 1)};
+    drop_sign(self->builder, op, bounds);
     ir_value inputs[3] = {0};
     memcpy(inputs, op_inputs(op), op->input_count * sizeof *inputs);
     bool flushed_already = op->code == OP_FLUSH && facts_of(self, inputs[0])->is_flushed;
     ir_value same = flushed_already ? inputs[0] : fold(self->builder, (ir_code)op->code, inputs);
-    if (bound_of_result(self, op) == 0) same = new_constant(self->builder, false, 0);
+    if (result_bound(self->builder, op, bounds) == 0) same = new_constant(self->builder, false, 0);
     if (!same) {
         reduce_strength(self->builder, op);
         return;
@@ -109,7 +105,8 @@ static void fold_op(simplifier *self, ir_op *op) {
 static void note_results(simplifier *self, const ir_op *op, uint32_t block) {
     ir_value source = op->code == OP_MOVE ? op_input(op, 0) : 0;
     uint32_t source_version = facts_of(self, source)->version;
-    uint32_t bound = bound_of_result(self, op);
+    const uint32_t bounds[] = {input_bound(self, op, 0), input_bound(self, op, 1)};
+    uint32_t bound = result_bound(self->builder, op, bounds);
     for (uint32_t i = 0; i < op->result_count; i++) {
         value_facts *result = facts_of(self, op->operands[i]);
         result->version++;

@@ -16,6 +16,7 @@ enum {
     MOV_TO = 0x89,
     MOVSXD = WIDE | 0x63,
     LEA = 0x8D,
+    CMOV = MAP_0F | 0x40,
     IMUL = MAP_0F | 0xAF,
     POPCNT = PREFIX_F3 | MAP_0F | 0xB8,
     TZCNT = PREFIX_F3 | MAP_0F | 0xBC

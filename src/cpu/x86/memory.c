@@ -133,7 +133,7 @@ static void add_float_in_place(const emission *e, x86_operand place, uint32_t da
 
 /* `data` is RDX wherever it is changed, and then holds the old contents if they are wanted. */
 static void update_element(const emission *e, x86_operand place, uint32_t data) {
-    enum { LOCK = 0xF0, XADD = MAP_0F | 0xC1, XCHG = 0x87, CMOV = MAP_0F | 0x40 };
+    enum { LOCK = 0xF0, XADD = MAP_0F | 0xC1, XCHG = 0x87 };
     static const alu_operation plain[] = {ALU_ADD, ALU_AND, ALU_OR, ALU_XOR};
     static const x86_condition keeps[] = {IF_ABOVE, IF_BELOW, IF_GREATER, IF_LESS};
     uint32_t width = width_flag(e->what->wide);

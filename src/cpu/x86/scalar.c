@@ -1,7 +1,7 @@
 /* Integer instructions. Any input may be in the frame, or an immediate. */
 #include "cpu/x86/emit.h"
 
-enum { CMOV = MAP_0F | 0x40, TEST = 0x85, MOVZX_BYTE = MAP_0F | 0xB6 };
+enum { TEST = 0x85, MOVZX_BYTE = MAP_0F | 0xB6 };
 
 void load_element(assembly *out, uint32_t to, x86_operand from, uint32_t size) {
     uint32_t opcode = size < 4 ? MOVZX_BYTE + size - 1 : MOV_FROM | width_flag(size == 8);

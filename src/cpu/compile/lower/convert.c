@@ -38,6 +38,13 @@ static ir_value float_to_integer(lowering *l, ptx_type to) {
                   like(l, result, low_bits(bits) ^ low_bits(bits - 1)));
 }
 
+/* Of the two neighbours of the exact result, the odd one, so that it can be rounded again. */
+static ir_value rounded_to_odd(lowering *l, ir_code code, const ir_value inputs[3]) {
+    ir_value below = rounded(l, code, inputs, ROUND_DOWN);
+    ir_value above = rounded(l, code, inputs, ROUND_UP);
+    return choose(l, op2k(l, OP_AND, below, 1), below, above);
+}
+
 /* `code` makes an f32 or an f64. Towards a narrower format it must not round to nearest twice. */
 static ir_value on_the_way_to(lowering *l, ptx_type to, ir_code code, ir_value value) {
     ir_value inputs[3] = {value};

@@ -105,8 +105,6 @@ static inline ir_value choose(lowering *l, ir_value predicate, ir_value yes, ir_
 /* With a constant as the second input. */
 ir_value op2k(lowering *l, ir_code code, ir_value a, uint64_t constant);
 ir_value rounded(lowering *l, ir_code code, const ir_value inputs[3], ir_rounding rounding);
-/* Of the two neighbours of the exact result, the odd one, so that it can be rounded again. */
-ir_value rounded_to_odd(lowering *l, ir_code code, const ir_value inputs[3]);
 ir_value call_helper(lowering *l, ir_helper helper, const ir_value inputs[3], uint32_t mode);
 ir_value query(lowering *l, ir_query what);
 ir_value copy_of(lowering *l, ir_value value);

@@ -17,12 +17,6 @@ ir_value rounded(lowering *l, ir_code code, const ir_value inputs[3], ir_roundin
     return result;
 }
 
-ir_value rounded_to_odd(lowering *l, ir_code code, const ir_value inputs[3]) {
-    ir_value below = rounded(l, code, inputs, ROUND_DOWN);
-    ir_value above = rounded(l, code, inputs, ROUND_UP);
-    return choose(l, op2k(l, OP_AND, below, 1), below, above);
-}
-
 ir_value call_helper(lowering *l, ir_helper helper, const ir_value inputs[3], uint32_t mode) {
     ir_value result = new_value(l->ir, false);
     ir_op *op = emit_op(l->ir, OP_HELPER, &result, 1, inputs, count_inputs(inputs));

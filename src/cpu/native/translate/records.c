@@ -44,7 +44,7 @@ static bool is_whole(const record *r) {
 }
 
 /* Each word of the records, for one vector of lanes. */
-static void pack_words(coder *c, const record *r, uint32_t part, node words[MOST_WORDS]) {
+static void words_of_records(coder *c, const record *r, uint32_t part, node words[MOST_WORDS]) {
     memset(words, 0, MOST_WORDS * sizeof *words);
     for (const pending_store *field = r->fields; field < r->fields + r->count; field++) {
         uint32_t at = (uint32_t)(field->op->access.offset - r->start);
@@ -89,7 +89,7 @@ static void store_words(translator *t, const record *r) {
     uint32_t size = MIN(r->bytes, 4), count = r->bytes / size;
     for (uint32_t part = 0; part < t->g->parts; part++) {
         node words[MOST_WORDS];
-        pack_words(t->c, r, part, words);
+        words_of_records(t->c, r, part, words);
         for (uint32_t i = 0; i < count; i++)
             store_vector(t, r, size, (part * count + i) * size * t->g->vector_lanes,
                          interleaved(t, words, count, i));
@@ -119,7 +119,7 @@ static node joined_triples(translator *t, const node *triples, uint32_t at) {
 static void store_triples(translator *t, const record *r) {
     node triples[MOST_PARTS], words[MOST_WORDS];
     for (uint32_t part = 0; part < t->g->parts; part++) {
-        pack_words(t->c, r, part, words);
+        words_of_records(t->c, r, part, words);
         triples[part] = words[0];
     }
     uint32_t step = t->c->target->vector_bytes, row_bytes = 3 * t->g->row_lanes;
